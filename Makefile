@@ -1,0 +1,56 @@
+BUILD ?= build
+PREFIX ?= /usr/local
+CLANG ?= clang
+BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
+CFLAGS ?= -O2 -g
+
+WARNINGS := -Wall -Wextra -Werror
+HOST_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD) -pthread $(WARNINGS)
+BPF_FLAGS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -I. $(WARNINGS) \
+	-idirafter /usr/include/x86_64-linux-gnu
+LIBS := -lbpf -ldw -lelf -llzma -lz -liberty -lZydis -lunistring -lm
+
+SOURCES := $(filter-out daemon/main.c,$(shell find common symbolizer daemon -name '*.c'))
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
+SKELETON := $(BUILD)/mixstack.skel.h
+
+.PHONY: all clean test-unit
+.SECONDARY:
+.DELETE_ON_ERROR:
+
+all: $(BUILD)/mixstack
+
+$(BUILD)/mixstack: $(BUILD)/daemon/main.o $(BUILD)/libmixstack.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBS)
+
+$(BUILD)/libmixstack.a: $(OBJECTS)
+	$(RM) $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) $(CFLAGS) -MMD -c -o $@ $<
+
+$(BUILD)/%.bpf.o: %.bpf.c
+	@mkdir -p $(@D)
+	$(CLANG) $(BPF_FLAGS) -MMD -c -o $@ $<
+
+# Linking drops the DWARF, which the kernel has no use for.
+$(SKELETON): $(BUILD)/bpf/mixstack.bpf.o
+	$(BPFTOOL) gen object $(BUILD)/mixstack.linked.o $<
+	$(BPFTOOL) gen skeleton $(BUILD)/mixstack.linked.o name mixstack_bpf > $@
+
+$(filter $(BUILD)/daemon/capture/%,$(OBJECTS)): $(SKELETON)
+$(BUILD)/daemon/formats/html.o: $(wildcard daemon/formats/page/*)
+
+$(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/libmixstack.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBS) -lcmocka
+
+test-unit: $(UNIT_TESTS)
+	set -e; for test in $^; do $$test; done
+
+clean:
+	$(RM) -r $(BUILD)
+
+-include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

@@ -1,0 +1,30 @@
+/* Small jobs on text. */
+#pragma once
+
+#include <string.h>
+
+#include "include/types.h"
+
+/* Replaces, in place, each control character and each byte that is not valid UTF-8 with '?'. */
+void text_make_printable(char *text);
+
+/* A short string returned by value, so that several fit in one printf call. */
+struct short_text {
+	char text[32];
+};
+
+struct short_text text_bytes(u64 bytes); /* "512 B", "1.5 MiB" */
+struct short_text text_count(u64 count); /* "1,234,567" */
+struct short_text text_duration(u64 ns); /* "250 us", "10 ms", "2.5 s" */
+
+static inline bool text_starts_with(const char *text, const char *prefix)
+{
+	return strncmp(text, prefix, strlen(prefix)) == 0;
+}
+
+static inline bool text_ends_with(const char *text, const char *suffix)
+{
+	size_t length = strlen(text), suffix_length = strlen(suffix);
+
+	return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}

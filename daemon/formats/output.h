@@ -1,0 +1,24 @@
+/* Where a result goes, and in which format. */
+#pragma once
+
+#include "common/error.h"
+#include "daemon/profile/profile.h"
+#include "daemon/profile/view.h"
+
+struct output;
+
+/*
+ * Chooses the format and proves that the result can be written, before a capture starts.
+ * @path NULL or "-" is stdout. @format NULL goes by the extension, or for stdout by whether it is
+ * a terminal. Fails with -EINVAL for wrong usage, such as an unknown format or extension.
+ */
+int output_open(const char *path, const char *format, struct output **out, struct error *err);
+/* The usual extension of @format, with its dot, or NULL if there is no such format. */
+const char *output_extension(const char *format);
+
+/* A file appears whole or not at all. May be called again, to replace the file. */
+int output_write(struct output *output, const struct profile *profile,
+		 const struct view_options *options, struct error *err);
+/* Leaves nothing behind if nothing was written. */
+void output_free(struct output *output);
+DEFINE_SCOPED(output, struct output *, output_free)

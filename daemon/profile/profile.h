@@ -1,0 +1,93 @@
+/*
+ * The one in-memory profile: every capture fills one, and every format is written from one.
+ * Strings, frames and stacks are each stored once and known by a small id. Not thread-safe.
+ */
+#pragma once
+
+#include "common/alloc.h"
+#include "include/frame_kind.h"
+#include "include/types.h"
+
+/* Past this many distinct samples, or frames in all stacks, new weight goes to a stack [lost]. */
+#define PROFILE_MAX_SAMPLES 2000000
+#define PROFILE_MAX_STACK_FRAMES 100000000
+
+enum profile_event {
+	EVENT_CPU,   /* value: samples */
+	EVENT_LEAKS, /* value: live bytes; count: live blocks */
+};
+
+struct profile_frame {
+	const char *name; /* printable UTF-8 with no semicolon, and no suffix or line */
+	const char *file; /* the Java source file or the ELF file's path; "" if there is none */
+	u32 line;	  /* 0 if unknown */
+	enum frame_kind kind;
+};
+
+/* Whose sample it is. A tid of 0 means that threads are not told apart, a pid of 0 no process. */
+struct profile_origin {
+	const char *process;
+	const char *thread;
+	u32 pid;
+	u32 tid;
+};
+
+struct profile_sample {
+	struct profile_origin origin;
+	const u32 *frames; /* ids, the root first */
+	u32 depth;
+	u64 value;
+	u64 count;
+};
+
+/* Weight that could not be given a stack. It is also in the profile, as the stack [lost]. */
+struct profile_loss {
+	const char *reason;
+	u64 value;
+};
+
+/* What the capture says about itself. The owner of the profile fills it in. */
+struct profile_info {
+	enum profile_event event;
+	char target[256]; /* "java (pid 4242)" */
+	u64 start_unix_ns;
+	u64 duration_ns;
+	u64 period_ns;	  /* cpu: the CPU time that one sample stands for */
+	u64 sample_bytes; /* leaks: 0 if every block was tracked; otherwise values are estimates */
+	u64 older_ns;	  /* leaks: younger blocks were left out */
+};
+
+/* Sums of value. A stack is whole if it has no FRAME_MARKER frame. */
+struct profile_totals {
+	u64 value; /* lost weight included */
+	u64 count;
+	u64 whole;
+	u64 lost;
+	u32 processes; /* distinct pids */
+};
+
+struct profile;
+
+struct profile *profile_new(enum profile_event event);
+void profile_free(struct profile *profile);
+DEFINE_SCOPED(profile, struct profile *, profile_free)
+
+struct profile_info *profile_info(const struct profile *profile);
+
+/* The id of @frame. Its strings may be any bytes: they are cleaned and copied. */
+u32 profile_add_frame(struct profile *profile, const struct profile_frame *frame);
+/* Adds to the sample with the same origin and stack. Strings are cleaned and copied. */
+void profile_add_sample(struct profile *profile, const struct profile_sample *sample);
+/* Does nothing if @value is 0. Losses with the same @reason add up. */
+void profile_add_loss(struct profile *profile, const char *reason, u64 value, u64 count);
+/* A sentence for the reader of the result, such as what is missing. Repeats are dropped. */
+void profile_add_note(struct profile *profile, const char *note);
+
+/* Each of these gives NULL past the last one. Pointers last as long as the profile. */
+const struct profile_frame *profile_frame(const struct profile *profile, size_t id);
+const struct profile_sample *profile_sample(const struct profile *profile, size_t index);
+const struct profile_loss *profile_loss(const struct profile *profile, size_t index);
+const char *profile_note(const struct profile *profile, size_t index);
+
+/* Takes constant time. */
+struct profile_totals profile_totals(const struct profile *profile);

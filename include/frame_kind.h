@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+#pragma once
+
+/* What a named frame is. It decides the frame's colour and its suffix in folded output. */
+enum frame_kind {
+	FRAME_NATIVE,
+	FRAME_KERNEL,
+	FRAME_INTERPRETED,
+	FRAME_C1,
+	FRAME_C2, /* also the compiled wrapper of a native method */
+	FRAME_INLINED,
+	FRAME_STUB,   /* code that the JVM generated for no one method */
+	FRAME_JIT,    /* named by another runtime's perf map */
+	FRAME_MARKER, /* [broken:REASON], [truncated], [lost] */
+	FRAME_LABEL,  /* a process or thread, shown as a root */
+	FRAME_KIND_COUNT,
+};

@@ -1,0 +1,336 @@
+#include "daemon/profile/profile.h"
+
+#include <assert.h>
+
+#include "common/hash.h"
+#include "common/text.h"
+#include "common/vec.h"
+
+#define MAX_NAME_BYTES 4096
+#define LOST_NAME "[lost]"
+
+struct string_entry {
+	UT_hash_handle hh;
+	char text[];
+};
+
+struct frame_entry {
+	UT_hash_handle hh;
+	struct profile_frame frame; /* the key */
+	u32 id;
+};
+
+struct stack_entry {
+	UT_hash_handle hh;
+	bool is_whole;
+	bool is_lost;
+	u32 frames[];
+};
+
+struct sample_entry {
+	UT_hash_handle hh;
+	struct profile_sample sample; /* its origin and frames are the key */
+};
+
+struct process_entry {
+	UT_hash_handle hh;
+	u32 pid;
+};
+
+/* Strings and stacks are stored once, so keys hold their addresses and are compared as bytes. */
+#define SAMPLE_KEY_BYTES offsetof(struct profile_sample, depth)
+static_assert(SAMPLE_KEY_BYTES == 3 * sizeof(void *) + 2 * sizeof(u32), "a key has no padding");
+static_assert(sizeof(struct profile_frame) == 2 * sizeof(void *) + 2 * sizeof(u32),
+	      "a key has no padding");
+
+struct profile {
+	struct profile_info *info;
+	struct profile_totals totals;
+	size_t stack_frames;
+
+	struct string_entry *string_table;
+	struct frame_entry *frame_table;
+	struct stack_entry *stack_table;
+	struct sample_entry *sample_table;
+	struct process_entry *process_table;
+
+	VEC(const struct profile_frame *) frames;
+	VEC(const struct profile_sample *) samples;
+	VEC(struct profile_loss *) losses;
+	VEC(char *) notes;
+};
+
+static const char no_name[] = "";
+
+struct profile *profile_new(enum profile_event event)
+{
+	struct profile *profile = xcalloc(1, sizeof(*profile));
+
+	profile->info = xcalloc(1, sizeof(*profile->info));
+	profile->info->event = event;
+	return profile;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	hash_free(profile->string_table, free);
+	hash_free(profile->frame_table, free);
+	hash_free(profile->stack_table, free);
+	hash_free(profile->sample_table, free);
+	hash_free(profile->process_table, free);
+	vec_for_each(loss, &profile->losses) {
+		free((char *)(*loss)->reason);
+		free(*loss);
+	}
+	vec_for_each(note, &profile->notes)
+		free(*note);
+	vec_free(&profile->frames);
+	vec_free(&profile->samples);
+	vec_free(&profile->losses);
+	vec_free(&profile->notes);
+	free(profile->info);
+	free(profile);
+}
+
+struct profile_info *profile_info(const struct profile *profile)
+{
+	return profile->info;
+}
+
+/* A printable copy of @text, of MAX_NAME_BYTES at most. */
+static char *printable_copy(const char *text)
+{
+	/* Three more bytes complete any character that lies across the cut. */
+	size_t length = strnlen(text, MAX_NAME_BYTES + 3);
+	char *copy = memcpy(xcalloc(length + 1, 1), text, length);
+
+	text_make_printable(copy);
+	length = MIN(length, MAX_NAME_BYTES);
+	while ((copy[length] & 0xc0) == 0x80)
+		length--;
+	copy[length] = '\0';
+	return copy;
+}
+
+/* The profile's clean copy of @text, or of @if_empty when there is no text. */
+static const char *intern_name(struct profile *profile, const char *text, const char *if_empty)
+{
+	struct string_entry *entry;
+
+	if (!text || !*text)
+		text = if_empty;
+	/* Only clean names are stored, so one that is found needs no cleaning. */
+	size_t length = strnlen(text, MAX_NAME_BYTES + 1);
+	HASH_FIND(hh, profile->string_table, text, length, entry);
+	if (entry)
+		return entry->text;
+
+	SCOPED(free) char *clean = printable_copy(text);
+	for (char *at = clean; (at = strchr(at, ';'));)
+		*at = '_';
+	length = strlen(clean);
+	HASH_FIND(hh, profile->string_table, clean, length, entry);
+	if (!entry) {
+		entry = xcalloc(1, sizeof(*entry) + length + 1);
+		memcpy(entry->text, clean, length);
+		HASH_ADD_KEYPTR(hh, profile->string_table, entry->text, length, entry);
+	}
+	return entry->text;
+}
+
+u32 profile_add_frame(struct profile *profile, const struct profile_frame *frame)
+{
+	struct profile_frame key = *frame;
+	struct frame_entry *entry;
+
+	assert(frame->kind < FRAME_KIND_COUNT);
+	key.name = intern_name(profile, frame->name, "?");
+	key.file = intern_name(profile, frame->file, "");
+	HASH_FIND(hh, profile->frame_table, &key, sizeof(key), entry);
+	if (!entry) {
+		entry = xcalloc(1, sizeof(*entry));
+		entry->frame = key;
+		entry->id = profile->frames.count;
+		HASH_ADD(hh, profile->frame_table, frame, sizeof(key), entry);
+		vec_push(&profile->frames, &entry->frame);
+	}
+	return entry->id;
+}
+
+static u32 add_marker(struct profile *profile, const char *name)
+{
+	struct profile_frame marker = { .name = name, .kind = FRAME_MARKER };
+
+	return profile_add_frame(profile, &marker);
+}
+
+static bool is_lost_stack(const struct profile *profile, const u32 *frames, u32 depth)
+{
+	const struct profile_frame *frame = profile_frame(profile, frames[0]);
+
+	return depth == 1 && frame->kind == FRAME_MARKER && strcmp(frame->name, LOST_NAME) == 0;
+}
+
+/* NULL if the stack is new and the profile has no room for it. There is always room for [lost]. */
+static const struct stack_entry *intern_stack(struct profile *profile, const u32 *frames, u32 depth)
+{
+	size_t size = depth * sizeof(*frames);
+	struct stack_entry *stack;
+
+	HASH_FIND(hh, profile->stack_table, frames, size, stack);
+	if (stack)
+		return stack;
+
+	bool is_lost = is_lost_stack(profile, frames, depth);
+	if (!is_lost && (profile->samples.count >= PROFILE_MAX_SAMPLES ||
+			 profile->stack_frames + depth > PROFILE_MAX_STACK_FRAMES))
+		return NULL;
+
+	stack = xcalloc(1, sizeof(*stack) + size);
+	stack->is_lost = is_lost;
+	stack->is_whole = true;
+	for (u32 i = 0; i < depth; i++) {
+		assert(frames[i] < profile->frames.count);
+		stack->frames[i] = frames[i];
+		stack->is_whole &= profile->frames.items[frames[i]]->kind != FRAME_MARKER;
+	}
+	HASH_ADD_KEYPTR(hh, profile->stack_table, stack->frames, size, stack);
+	profile->stack_frames += depth;
+	return stack;
+}
+
+static struct profile_origin intern_origin(struct profile *profile, struct profile_origin origin)
+{
+	origin.process = origin.pid ? intern_name(profile, origin.process, "?") : no_name;
+	origin.thread = origin.tid ? intern_name(profile, origin.thread, "?") : no_name;
+	return origin;
+}
+
+static void count_process(struct profile *profile, u32 pid)
+{
+	struct process_entry *entry;
+
+	HASH_FIND(hh, profile->process_table, &pid, sizeof(pid), entry);
+	if (entry || !pid)
+		return;
+	entry = xcalloc(1, sizeof(*entry));
+	entry->pid = pid;
+	HASH_ADD(hh, profile->process_table, pid, sizeof(pid), entry);
+	profile->totals.processes++;
+}
+
+/* False if the profile has no room for @sample. */
+static bool store_sample(struct profile *profile, const struct profile_sample *sample)
+{
+	const struct stack_entry *stack = intern_stack(profile, sample->frames, sample->depth);
+	if (!stack)
+		return false;
+
+	struct profile_origin nobody = { 0 };
+	struct profile_sample key = {
+		.origin = intern_origin(profile, stack->is_lost ? nobody : sample->origin),
+		.frames = stack->frames,
+		.depth = sample->depth,
+	};
+	struct sample_entry *entry;
+
+	HASH_FIND(hh, profile->sample_table, &key, SAMPLE_KEY_BYTES, entry);
+	if (!entry) {
+		if (!stack->is_lost && profile->samples.count >= PROFILE_MAX_SAMPLES)
+			return false;
+		entry = xcalloc(1, sizeof(*entry));
+		entry->sample = key;
+		HASH_ADD(hh, profile->sample_table, sample, SAMPLE_KEY_BYTES, entry);
+		vec_push(&profile->samples, &entry->sample);
+		count_process(profile, key.origin.pid);
+	}
+	entry->sample.value += sample->value;
+	entry->sample.count += sample->count;
+	profile->totals.value += sample->value;
+	profile->totals.count += sample->count;
+	profile->totals.whole += stack->is_whole ? sample->value : 0;
+	profile->totals.lost += stack->is_lost ? sample->value : 0;
+	return true;
+}
+
+void profile_add_sample(struct profile *profile, const struct profile_sample *sample)
+{
+	struct profile_sample framed = *sample;
+	u32 marker;
+
+	/* No format can write a stack without a frame. */
+	if (!framed.depth) {
+		marker = add_marker(profile, "[broken:empty]");
+		framed.frames = &marker;
+		framed.depth = 1;
+	}
+	if (!store_sample(profile, &framed))
+		profile_add_loss(profile, "too many distinct stacks", sample->value, sample->count);
+}
+
+static struct profile_loss *intern_loss(struct profile *profile, const char *reason)
+{
+	SCOPED(free) char *clean = printable_copy(reason);
+
+	vec_for_each(known, &profile->losses) {
+		if (strcmp((*known)->reason, clean) == 0)
+			return *known;
+	}
+
+	struct profile_loss *loss = xcalloc(1, sizeof(*loss));
+	loss->reason = MOVE(clean);
+	vec_push(&profile->losses, loss);
+	return loss;
+}
+
+void profile_add_loss(struct profile *profile, const char *reason, u64 value, u64 count)
+{
+	if (!value)
+		return;
+
+	u32 marker = add_marker(profile, LOST_NAME);
+	struct profile_sample lost = {
+		.frames = &marker, .depth = 1, .value = value, .count = count
+	};
+
+	store_sample(profile, &lost);
+	intern_loss(profile, reason)->value += value;
+}
+
+void profile_add_note(struct profile *profile, const char *note)
+{
+	SCOPED(free) char *clean = printable_copy(note);
+
+	vec_for_each(known, &profile->notes) {
+		if (strcmp(*known, clean) == 0)
+			return;
+	}
+	vec_push(&profile->notes, MOVE(clean));
+}
+
+const struct profile_frame *profile_frame(const struct profile *profile, size_t id)
+{
+	return id < profile->frames.count ? profile->frames.items[id] : NULL;
+}
+
+const struct profile_sample *profile_sample(const struct profile *profile, size_t index)
+{
+	return index < profile->samples.count ? profile->samples.items[index] : NULL;
+}
+
+const struct profile_loss *profile_loss(const struct profile *profile, size_t index)
+{
+	return index < profile->losses.count ? profile->losses.items[index] : NULL;
+}
+
+const char *profile_note(const struct profile *profile, size_t index)
+{
+	return index < profile->notes.count ? profile->notes.items[index] : NULL;
+}
+
+struct profile_totals profile_totals(const struct profile *profile)
+{
+	return profile->totals;
+}

@@ -1,0 +1,10 @@
+/* One function for each format. A failed write is left in @out, for the caller to find. */
+#pragma once
+
+#include <stdio.h>
+
+#include "daemon/profile/view.h"
+
+void folded_write(FILE *out, const struct view *view);
+void text_write(FILE *out, const struct view *view);
+void html_write(FILE *out, const struct view *view);

@@ -194,8 +194,10 @@ class FlameGraph {
 		this.zoom(ROOT);
 
 		new ResizeObserver(() => this.arrange()).observe(this.viewport);
-		this.viewport.addEventListener("scroll", () => this.hover(null));
-		this.viewport.addEventListener("scroll", () => this.draw());
+		this.viewport.addEventListener("scroll", () => {
+			this.hover(null);
+			this.draw();
+		});
 		this.canvas.addEventListener("mousemove", event => this.hover(event));
 		this.canvas.addEventListener("mouseleave", () => this.hover(null));
 		this.canvas.addEventListener("click", event => {
@@ -216,6 +218,7 @@ class FlameGraph {
 			"Each frame was called by the one below it. Click a frame to zoom in." :
 			`Zoomed to ${this.tree.name(box)}: ${describeTotal(this.tree, box)}`;
 		this.arrange(isReset);
+		this.hover(null);
 	}
 
 	// How far the bottom of the canvas is above the bottom of the graph.

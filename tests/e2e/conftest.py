@@ -1,0 +1,47 @@
+import os
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import mixstack  # noqa: E402
+from harness.jdk import chosen_jdks  # noqa: E402
+from harness.workload import WORKLOADS, start_native  # noqa: E402
+
+
+def pytest_sessionstart():
+    for path in (mixstack.BINARY, WORKLOADS, *(jdk.java for jdk in chosen_jdks())):
+        if not path.exists():
+            raise pytest.UsageError(f"{path} is missing (run the tests with `make test`)")
+
+
+@pytest.hookimpl(hookwrapper=True)
+def pytest_runtest_makereport():
+    """In CI, a skip would hide that something is no longer tested."""
+    report = (yield).get_result()
+    if report.skipped and os.environ.get("CI") == "true":
+        report.outcome = "failed"
+        report.longrepr = f"no test may be skipped in CI: {report.longrepr}"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def privilege():
+    if os.geteuid() != 0:
+        pytest.skip("loading BPF programs takes root")
+
+
+@pytest.fixture(scope="session", params=chosen_jdks(), ids=lambda jdk: f"jdk{jdk.version}")
+def jdk(request):
+    return request.param
+
+
+@pytest.fixture
+def burner():
+    with start_native("burner") as workload:
+        yield workload
+
+
+@pytest.fixture
+def allocator():
+    with start_native("allocator") as workload:
+        yield workload

@@ -1,0 +1,43 @@
+"""The JDKs to run on."""
+
+from __future__ import annotations
+
+import os
+import re
+import shutil
+import subprocess
+from dataclasses import dataclass
+from functools import cache, cached_property
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Jdk:
+    home: Path
+
+    @property
+    def java(self) -> Path:
+        return self.home / "bin/java"
+
+    @property
+    def javac(self) -> Path:
+        return self.home / "bin/javac"
+
+    @cached_property
+    def version(self) -> int:
+        """8, 11, 17 and so on. Not every JDK has a release file to read it from."""
+        banner = subprocess.run([self.java, "-version"], capture_output=True, text=True).stderr
+        match = re.search(r'version "(?:1\.)?(\d+)', banner)
+        if not match:
+            raise ValueError(f"{self.java} names no version: {banner}")
+        return int(match[1])
+
+
+@cache
+def chosen_jdks() -> list[Jdk]:
+    """The homes in $JDKS, or else that of the javac on PATH."""
+    homes = [Path(home).resolve() for home in os.environ.get("JDKS", "").split()]
+    javac = shutil.which("javac")
+    if not homes and javac:
+        homes = [Path(javac).resolve().parents[1]]
+    return [Jdk(home) for home in homes]

@@ -1,0 +1,35 @@
+"""One capture of each kind: what `make test-vm` runs on each kernel, to try its verifier."""
+
+from harness import mixstack
+from harness.folded import is_whole
+from harness.workload import start_java, start_mixed
+
+
+def test_cpu(jdk):
+    with start_mixed(jdk) as jvm, mixstack.record(jvm, "-i", "10ms") as capture:
+        jvm.run("run", 5000)
+        profile = capture.stop().profile
+
+    # These are few samples, and under emulation most fall in a JVM that is still warming up.
+    profile.require(0.95, is_whole)
+    for frames in (
+        ("workloads/Mixed.partJni", "Java_workloads_Mixed_hash", "scramble"),
+        ("workloads/Mixed.partUpcall", "call_java", "workloads/Mixed.upcallTarget"),
+        ("workloads/Mixed.partSyscalls", "vfs_read_[k]"),
+        ("workloads/Mixed.partRecursion", *["workloads/Mixed.descend"] * 300),
+    ):
+        assert profile.under("workloads/Mixed.main", *frames).total > 0, (frames[0], profile)
+
+
+def test_leaks(jdk):
+    with start_java(jdk, "UnsafeLeak", "-Xbatch") as jvm:
+        with mixstack.leaks(jvm, *mixstack.EVERY_BLOCK) as capture:
+            jvm.run("leakThroughCompiled", 100, 4096)
+            jvm.run("growAndFree", 100, 4096)
+            profile = capture.stop().profile
+
+    grown = profile.under("workloads/UnsafeLeak.compiledGrow", "workloads/UnsafeLeak.inlinedGrow",
+                          "sun/misc/Unsafe.reallocateMemory", "realloc")
+    assert grown.total == 100 * 4096, profile
+    grown.require(
+        1, lambda stack: is_whole(stack) and "workloads/UnsafeLeak.leakThroughCompiled" in stack)

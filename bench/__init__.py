@@ -1,0 +1,1 @@
+"""What mixstack costs. Each file in benchmarks/ is one benchmark; `make bench` runs them all."""

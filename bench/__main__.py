@@ -1,0 +1,40 @@
+"""Runs the benchmarks that are named, or all. A missed aim is shown, and is not a failure."""
+
+import argparse
+import importlib
+import os
+import pkgutil
+import platform
+import re
+from pathlib import Path
+
+from harness.jdk import chosen_jdks
+
+from . import benchmarks
+
+
+def describe_machine() -> str:
+    model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return (f"{os.cpu_count()} x {model[1] if model else platform.machine()}, "
+            f"Linux {platform.release()}, JDK {chosen_jdks()[0].version}")
+
+
+def main() -> None:
+    known = sorted(module.name for module in pkgutil.iter_modules(benchmarks.__path__))
+    parser = argparse.ArgumentParser(prog="bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"one of {', '.join(known)}")
+    names = parser.parse_args().names or known
+    for name in names:
+        if name not in known:
+            parser.error(f"there is no benchmark {name}; choose from {', '.join(known)}")
+
+    print(describe_machine())
+    for name in names:
+        benchmark = importlib.import_module(f"{benchmarks.__name__}.{name}")
+        print(f"\n{name}: {benchmark.__doc__}", flush=True)
+        for figure in benchmark.run():
+            print(f"  {figure}", flush=True)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+# Tests, benchmarks, the demo and the linters.
+#
+# A target that installs packages goes on in a second make, because the first looked for its tools
+# before they were there.
+
+# Debian's own Python is the one that sees Debian's pytest.
+PYTHON ?= /usr/bin/python3
+KERNELS ?= 6.1 6.12
+JDKS ?=
+PYTEST_FLAGS ?=
+BENCHMARKS ?=
+
+JDK_HOME = $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
+JNI_FLAGS = -isystem $(JDK_HOME)/include -isystem $(JDK_HOME)/include/linux
+SUDO = $(if $(filter 0,$(shell id -u)),,sudo)
+SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+# Spelled out, since sudo drops the environment. Root is to leave no bytecode in a user's checkout.
+HARNESS_ENV = env PYTHONDONTWRITEBYTECODE=1 CI='$(CI)' JDKS='$(or $(JDKS),$(JDK_HOME))' \
+	MIXSTACK='$(abspath $(or $(MIXSTACK),$(BUILD)/mixstack))' \
+	MIXSTACK_WORKLOADS='$(abspath $(WORKLOADS))'
+
+include tests/workloads/workloads.mk
+include examples/demo/demo.mk
+include scripts/lint.mk
+
+.PHONY: deps test test-e2e test-vm bench
+
+deps:
+	@scripts/install-packages build
+
+test:
+	@scripts/install-packages test
+	@$(MAKE) $(SUBMAKE_FLAGS) all workloads $(UNIT_TESTS)
+	@$(MAKE) --no-print-directory test-unit
+	@$(MAKE) --no-print-directory test-e2e
+
+test-e2e: all workloads
+	$(SUDO) $(HARNESS_ENV) $(PYTHON) -m pytest $(PYTEST_FLAGS)
+
+test-vm:
+	@scripts/install-packages vm
+	@$(MAKE) $(SUBMAKE_FLAGS) all workloads
+	@$(MAKE) --no-print-directory $(KERNELS:%=test-vm-%)
+
+test-vm-%: all workloads
+	VM_RESULTS=$(BUILD)/vm-results tests/vm/run $* $(HARNESS_ENV) MIXSTACK_PATIENCE=300 \
+		$(PYTHON) -m pytest tests/e2e/test_each_capture.py $(PYTEST_FLAGS)
+
+bench:
+	@scripts/install-packages bench
+	@$(MAKE) $(SUBMAKE_FLAGS) all workloads
+	@$(MAKE) --no-print-directory run-bench
+
+.PHONY: run-bench
+run-bench: all workloads
+	@$(SUDO) $(HARNESS_ENV) PYTHONPATH=tests/e2e $(PYTHON) -m bench $(BENCHMARKS)

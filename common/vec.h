@@ -20,8 +20,8 @@
 		(vec)->items[(vec)->count++] = item_;                                \
 	} while (0)
 
-#define vec_for_each(item, vec)                         \
-	for (typeof((vec)->items)(item) = (vec)->items; \
+#define vec_for_each(item, vec) \
+	for (__auto_type(item) = (vec)->items; \
 	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
 
 #define vec_sort(vec, compare)                                                                     \

@@ -15,3 +15,10 @@ enum frame_kind {
 	FRAME_LABEL,  /* a process or thread, shown as a root */
 	FRAME_KIND_COUNT,
 };
+
+struct named_frame {
+	const char *name; /* with no suffix or line */
+	const char *file; /* the Java source file or the ELF file's path; "" if there is none */
+	unsigned int line; /* 0 if unknown */
+	enum frame_kind kind;
+};

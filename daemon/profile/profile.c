@@ -16,7 +16,7 @@ struct string_entry {
 
 struct frame_entry {
 	UT_hash_handle hh;
-	struct profile_frame frame; /* the key */
+	struct named_frame frame; /* the key */
 	u32 id;
 };
 
@@ -40,7 +40,7 @@ struct process_entry {
 /* Strings and stacks are stored once, so keys hold their addresses and are compared as bytes. */
 #define SAMPLE_KEY_BYTES offsetof(struct profile_sample, depth)
 static_assert(SAMPLE_KEY_BYTES == 3 * sizeof(void *) + 2 * sizeof(u32), "a key has no padding");
-static_assert(sizeof(struct profile_frame) == 2 * sizeof(void *) + 2 * sizeof(u32),
+static_assert(sizeof(struct named_frame) == 2 * sizeof(void *) + 2 * sizeof(u32),
 	      "a key has no padding");
 
 struct profile {
@@ -54,7 +54,7 @@ struct profile {
 	struct sample_entry *sample_table;
 	struct process_entry *process_table;
 
-	VEC(const struct profile_frame *) frames;
+	VEC(const struct named_frame *) frames;
 	VEC(const struct profile_sample *) samples;
 	VEC(struct profile_loss *) losses;
 	VEC(char *) notes;
@@ -140,9 +140,9 @@ static const char *intern_name(struct profile *profile, const char *text, const 
 	return entry->text;
 }
 
-u32 profile_add_frame(struct profile *profile, const struct profile_frame *frame)
+u32 profile_add_frame(struct profile *profile, const struct named_frame *frame)
 {
-	struct profile_frame key = *frame;
+	struct named_frame key = *frame;
 	struct frame_entry *entry;
 
 	assert(frame->kind < FRAME_KIND_COUNT);
@@ -161,14 +161,14 @@ u32 profile_add_frame(struct profile *profile, const struct profile_frame *frame
 
 static u32 add_marker(struct profile *profile, const char *name)
 {
-	struct profile_frame marker = { .name = name, .kind = FRAME_MARKER };
+	struct named_frame marker = { .name = name, .kind = FRAME_MARKER };
 
 	return profile_add_frame(profile, &marker);
 }
 
 static bool is_lost_stack(const struct profile *profile, const u32 *frames, u32 depth)
 {
-	const struct profile_frame *frame = profile_frame(profile, frames[0]);
+	const struct named_frame *frame = profile_frame(profile, frames[0]);
 
 	return depth == 1 && frame->kind == FRAME_MARKER && strcmp(frame->name, LOST_NAME) == 0;
 }
@@ -310,7 +310,7 @@ void profile_add_note(struct profile *profile, const char *note)
 	vec_push(&profile->notes, MOVE(clean));
 }
 
-const struct profile_frame *profile_frame(const struct profile *profile, size_t id)
+const struct named_frame *profile_frame(const struct profile *profile, size_t id)
 {
 	return id < profile->frames.count ? profile->frames.items[id] : NULL;
 }

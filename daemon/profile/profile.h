@@ -17,13 +17,6 @@ enum profile_event {
 	EVENT_LEAKS, /* value: live bytes; count: live blocks */
 };
 
-struct profile_frame {
-	const char *name; /* printable UTF-8 with no semicolon, and no suffix or line */
-	const char *file; /* the Java source file or the ELF file's path; "" if there is none */
-	u32 line;	  /* 0 if unknown */
-	enum frame_kind kind;
-};
-
 /* Whose sample it is. A tid of 0 means that threads are not told apart, a pid of 0 no process. */
 struct profile_origin {
 	const char *process;
@@ -74,8 +67,8 @@ DEFINE_SCOPED(profile, struct profile *, profile_free)
 
 struct profile_info *profile_info(const struct profile *profile);
 
-/* The id of @frame. Its strings may be any bytes: they are cleaned and copied. */
-u32 profile_add_frame(struct profile *profile, const struct profile_frame *frame);
+/* The id of @frame. Its strings are copied, as printable UTF-8 with no semicolon. */
+u32 profile_add_frame(struct profile *profile, const struct named_frame *frame);
 /* Adds to the sample with the same origin and stack. Strings are cleaned and copied. */
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample);
 /* Does nothing if @value is 0. Losses with the same @reason add up. */
@@ -84,7 +77,7 @@ void profile_add_loss(struct profile *profile, const char *reason, u64 value, u6
 void profile_add_note(struct profile *profile, const char *note);
 
 /* Each of these gives NULL past the last one. Pointers last as long as the profile. */
-const struct profile_frame *profile_frame(const struct profile *profile, size_t id);
+const struct named_frame *profile_frame(const struct profile *profile, size_t id);
 const struct profile_sample *profile_sample(const struct profile *profile, size_t index);
 const struct profile_loss *profile_loss(const struct profile *profile, size_t index);
 const char *profile_note(const struct profile *profile, size_t index);

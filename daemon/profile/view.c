@@ -43,7 +43,7 @@ static u32 intern_name(struct builder *builder, char *text)
 	return entry->index;
 }
 
-static char *written_name(const struct profile_frame *frame, const struct view_options *options)
+static char *written_name(const struct named_frame *frame, const struct view_options *options)
 {
 	static const char *const suffixes[FRAME_KIND_COUNT] = {
 		[FRAME_KERNEL] = "_[k]", [FRAME_INTERPRETED] = "_[0]", [FRAME_C1] = "_[1]",
@@ -110,7 +110,7 @@ static void merge_source(struct builder *builder, struct view_source *source)
 static void merge_samples(struct builder *builder)
 {
 	struct view *view = builder->view;
-	const struct profile_frame *frame;
+	const struct named_frame *frame;
 	size_t count = 0;
 
 	for (size_t id = 0; (frame = profile_frame(view->profile, id)); id++)

@@ -11,7 +11,7 @@ static inline u32 fixture_frame(struct profile *profile, char *text)
 {
 	static const char kinds[] = "nk01jisJm";
 	char *kind = strchr(text, '@'), *line = strchr(text, '#');
-	struct profile_frame frame = {
+	struct named_frame frame = {
 		.name = text,
 		.line = line ? strtoul(line + 1, NULL, 10) : 0,
 		.kind = kind ? strchr(kinds, kind[1]) - kinds : FRAME_NATIVE,

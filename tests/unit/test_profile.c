@@ -9,7 +9,7 @@
 
 static const char *stored_name(struct profile *profile, const char *name)
 {
-	u32 id = profile_add_frame(profile, &(struct profile_frame){ .name = name });
+	u32 id = profile_add_frame(profile, &(struct named_frame){ .name = name });
 
 	return profile_frame(profile, id)->name;
 }
@@ -17,7 +17,7 @@ static const char *stored_name(struct profile *profile, const char *name)
 static void frames_differ_by_name_file_line_and_kind(void **state)
 {
 	(void)state;
-	static const struct profile_frame frames[] = {
+	static const struct named_frame frames[] = {
 		{ "A.run", "A.java", 1, FRAME_C2 }, { "A.stop", "A.java", 1, FRAME_C2 },
 		{ "A.run", "B.java", 1, FRAME_C2 }, { "A.run", "A.java", 2, FRAME_C2 },
 		{ "A.run", "A.java", 1, FRAME_C1 },
@@ -126,7 +126,7 @@ static void a_full_profile_loses_new_stacks_but_no_weight(void **state)
 {
 	(void)state;
 	SCOPED(profile) struct profile *profile = profile_new(EVENT_CPU);
-	u32 frame = profile_add_frame(profile, &(struct profile_frame){ .name = "f" });
+	u32 frame = profile_add_frame(profile, &(struct named_frame){ .name = "f" });
 	struct profile_sample sample = { { "p", "t", 1, 0 }, &frame, 1, 1, 1 };
 
 	while (sample.origin.tid++ < PROFILE_MAX_SAMPLES + 5)

@@ -1,0 +1,241 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Takes the current thread's stack, and sends it to user space. Every trigger goes through here. */
+#pragma once
+
+#include "bpf/access.h"
+#include "bpf/process.h"
+#include "bpf/walker/walker.h"
+
+#define PROBE_SLOT_TRIES 8
+#define MAX_THREAD_STACK_BYTES (1 << 30)
+
+static __always_inline struct walk *capture_timer_scratch(void)
+{
+	u32 slot = bpf_get_smp_processor_id();
+
+	return bpf_map_lookup_elem(&walks, &slot);
+}
+
+/* Probes can be preempted, so a CPU's own slot may be taken. */
+static __always_inline struct walk *capture_claim_scratch(void)
+{
+	u32 first = cpu_count + bpf_get_smp_processor_id();
+
+	for (u32 i = 0; i < PROBE_SLOT_TRIES; i++) {
+		u32 slot = first + i;
+		struct walk *w = bpf_map_lookup_elem(&walks, &slot);
+
+		if (w && __sync_val_compare_and_swap(&w->is_claimed, 0, 1) == 0)
+			return w;
+	}
+	return NULL;
+}
+
+static __always_inline void capture_begin(struct walk *w, struct task_struct *task,
+					  enum record_type type, u32 pid, u32 serial)
+{
+	w->serial = serial;
+	w->record = (struct stack_record){
+		.header = { .time_ns = bpf_ktime_get_ns(),
+			    .type = type,
+			    .pid = pid,
+			    .serial = serial,
+			    .tid = process_tid(task) },
+	};
+	bpf_get_current_comm(w->record.thread, COMM_BYTES);
+	BPF_CORE_READ_STR_INTO(&w->record.process, task, group_leader, comm);
+	walk_begin(w, 0);
+}
+
+static __always_inline void capture_end(struct walk *w)
+{
+	__sync_fetch_and_add(&walking_ns, bpf_ktime_get_ns() - w->record.header.time_ns);
+	__sync_lock_test_and_set(&w->is_claimed, 0);
+}
+
+static __always_inline void capture_kernel_stack(struct walk *w, void *context)
+{
+	long bytes = bpf_get_stack(context, w->data, MAX_KERNEL_FRAMES * sizeof(u64), 0);
+
+	w->record.kernel_count = bytes > 0 ? (u64)bytes / sizeof(u64) : 0;
+	walk_begin(w, (w->record.kernel_count + 1) / 2);
+}
+
+static __always_inline u64 capture_trampoline(struct task_struct *task)
+{
+	return BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
+}
+
+/* Learns what uprobes, ours or another tool's, have done to the thread. */
+__noinline int capture_undo_probes(struct walk *w)
+{
+	REQUIRE(w);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct walk_start *start = &w->start;
+
+	start->trampoline = 0;
+	if (!bpf_core_field_exists(task->utask))
+		return 0;
+
+	struct uprobe_task *probes = BPF_CORE_READ(task, utask);
+	if (!probes)
+		return 0;
+
+	struct return_instance *pending = BPF_CORE_READ(probes, return_instances);
+
+	start->trampoline = capture_trampoline(task);
+	for (int i = 0; i < MAX_HIJACKED_RETURNS; i++) {
+		start->hijacked[i].slot = BPF_CORE_READ(pending, stack);
+		start->hijacked[i].pc = BPF_CORE_READ(pending, orig_ret_vaddr);
+		pending = BPF_CORE_READ(pending, next);
+	}
+	if (start->pc - start->trampoline >= PAGE_BYTES)
+		return 0;
+	/* The thread runs in the kernel's page: a displaced instruction, or the trampoline. */
+	if (BPF_CORE_READ(probes, active_uprobe)) {
+		start->pc = BPF_CORE_READ(probes, vaddr);
+	} else if (start->hijacked[0].slot) {
+		start->pc = start->hijacked[0].pc;
+		start->registers[X86_SP] = start->hijacked[0].slot + 8;
+		start->pc_is_return_address = true;
+	}
+	return 0;
+}
+
+/* Returns whether the thread runs 64-bit code. */
+__noinline int capture_registers(struct walk *w, int pc_is_return_address)
+{
+	REQUIRE(w);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct pt_regs *saved = (struct pt_regs *)w->header;
+	struct walk_start *start = &w->start;
+	u64 *to = start->registers;
+
+	bpf_probe_read_kernel(saved, sizeof(*saved), (void *)bpf_task_pt_regs(task));
+	to[X86_AX] = saved->ax;
+	to[X86_DX] = saved->dx;
+	to[X86_CX] = saved->cx;
+	to[X86_BX] = saved->bx;
+	to[X86_SI] = saved->si;
+	to[X86_DI] = saved->di;
+	to[X86_BP] = saved->bp;
+	to[X86_SP] = saved->sp;
+	to[X86_R8] = saved->r8;
+	to[X86_R9] = saved->r9;
+	to[X86_R10] = saved->r10;
+	to[X86_R11] = saved->r11;
+	to[X86_R12] = saved->r12;
+	to[X86_R13] = saved->r13;
+	to[X86_R14] = saved->r14;
+	to[X86_R15] = saved->r15;
+	start->pc = saved->ip;
+	start->pc_is_return_address = pc_is_return_address;
+	start->thread_pointer = task->thread.fsbase;
+	start->thread_is_loaded = false;
+	start->anchor.sp = 0;
+	start->saved_exception_pc = 0;
+	start->continuation_entry = 0;
+	return (u16)saved->cs != USER_32_BIT_CS;
+}
+
+static long capture_step(u32 index, struct walk **w)
+{
+	(void)index;
+	return walk_step(*w) != 0;
+}
+
+__noinline int capture_user_stack(struct walk *w, int pc_is_return_address)
+{
+	REQUIRE(w);
+	u32 serial = w->serial;
+	const struct walk_target *target = bpf_map_lookup_elem(&walk_targets, &serial);
+	bool is_64_bit = capture_registers(w, pc_is_return_address);
+
+	capture_undo_probes(w);
+	walk_begin(w, w->now.first_slot);
+	if (!is_64_bit) {
+		walk_emit_gap(w, GAP_32_BIT);
+		return 0;
+	}
+	/* With no target this zeroes ours, and the walk ends at once for want of a mapping. */
+	bpf_probe_read_kernel(&w->target, sizeof(w->target), target);
+	w->start.jvm_is_known = w->target.jvm.heaps[0].high != 0;
+
+	struct walk *context = w;
+
+	bpf_loop(MAX_WALK_STEPS, capture_step, &context, 0);
+	walk_end(w);
+	return 0;
+}
+
+/* Copies the next page of the stack, or part of one, to the data at @offset. */
+__noinline int capture_copy_page(struct walk *w, u64 offset, u64 end)
+{
+	REQUIRE(w);
+	u64 address = w->start.copy_address + w->record.copy_bytes;
+	u64 size = MIN(PAGE_BYTES - address % PAGE_BYTES, end - address);
+
+	offset += w->record.copy_bytes;
+	OPAQUE(offset);
+	OPAQUE(size);
+	if (address >= end || offset > WALK_DATA_BYTES - PAGE_BYTES || size > PAGE_BYTES)
+		return false;
+	/* A large frame may have pages that were never touched. A failed read gives zeros. */
+	access_memory(w, w->data + offset, size, address);
+	w->record.copy_bytes += size;
+	return true;
+}
+
+/* Appends what user space needs to repeat the walk. Returns the new size of the data. */
+__noinline u64 capture_copy_stack(struct walk *w, u64 offset)
+{
+	REQUIRE(w);
+	struct task_struct *task = bpf_get_current_task_btf();
+	struct walk_start *start = &w->start;
+	u64 sp = start->registers[X86_SP];
+	/* A thread's control block is at the top of its stack, except for the first thread's. */
+	u64 end = start->thread_pointer > sp ? start->thread_pointer :
+					       BPF_CORE_READ(task, mm, start_stack);
+
+	if (start->resume_sp)
+		end = start->resume_sp;
+	else if (end - sp > MAX_THREAD_STACK_BYTES)
+		end = sp + 4 * PAGE_BYTES; /* a fiber, or a signal stack */
+	start->copy_address = (sp - X86_RED_ZONE) & ~7ULL;
+	end = MIN(end, start->copy_address + MAX_STACK_COPY);
+	java_thread_load(w);
+	start->collections = walk_read_word(w, w->target.jvm.collections);
+
+	OPAQUE(offset);
+	if (offset > WALK_FRAME_SLOTS * sizeof(struct raw_frame))
+		return 0;
+	bpf_probe_read_kernel(w->data + offset, sizeof(*start), start);
+	offset += sizeof(*start);
+	for (u32 i = 0; i <= MAX_STACK_COPY / PAGE_BYTES; i++)
+		if (!capture_copy_page(w, offset, end))
+			break;
+	return offset + w->record.copy_bytes;
+}
+
+/* Returns whether the ring took the record. */
+__noinline int capture_submit(struct walk *w)
+{
+	REQUIRE(w);
+	u64 size = w->now.slot * sizeof(struct raw_frame);
+	u64 capacity = bpf_ringbuf_query(&records, BPF_RB_RING_SIZE);
+	u64 backlog = bpf_ringbuf_query(&records, BPF_RB_AVAIL_DATA);
+
+	w->record.frame_count = w->now.slot - w->now.first_slot;
+	/* Copies are large, and must not crowd out the samples that need none. */
+	if (w->now.may_retry && backlog < capacity / 4 * 3)
+		size = capture_copy_stack(w, size);
+	OPAQUE(size);
+	if (size > WALK_DATA_BYTES)
+		return false;
+
+	/* Known code can wait for the daemon's next round. */
+	bool is_urgent = w->now.saw_new_code || w->now.may_retry || backlog > capacity / 8;
+
+	return !bpf_ringbuf_output(&records, &w->record, sizeof(w->record) + size,
+				   is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}

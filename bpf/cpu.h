@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The trigger for CPU profiles: a timer on each CPU. */
+#pragma once
+
+#include "bpf/capture_x86.h"
+
+SEC("perf_event")
+int on_cpu_tick(struct bpf_perf_event_data *context)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	u32 pid = process_pid(task), serial = 0;
+	bool has_user_stack = task->mm && !(task->flags & (PF_KTHREAD | PF_EXITING)) &&
+			      !BPF_CORE_READ_BITFIELD(task, in_execve);
+
+	if (!pid)
+		return 0;
+	if (has_user_stack) {
+		const struct watch *watch = process_watch(pid);
+
+		if (!watch)
+			return 0;
+		serial = watch->serial;
+	} else {
+		/* No watch is made here, since the exit that would remove it may have passed. */
+		const struct watch *watch = bpf_map_lookup_elem(&watches, &pid);
+
+		if (watch ? watch->flags & WATCH_IGNORED : !watch_strangers)
+			return 0;
+	}
+
+	struct walk *w = capture_timer_scratch();
+	if (!w)
+		return count_drop(DROP_NO_SCRATCH, 1);
+
+	capture_begin(w, task, RECORD_SAMPLE, pid, serial);
+	if ((s64)context->regs.ip < 0)
+		capture_kernel_stack(w, context);
+	if (has_user_stack && !(task->flags & PF_IO_WORKER))
+		capture_user_stack(w, false);
+	if (!capture_submit(w))
+		count_drop(DROP_RING_FULL, 1);
+	capture_end(w);
+	return 0;
+}

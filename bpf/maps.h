@@ -1,0 +1,90 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The maps and settings that every trigger shares. User space sizes the maps before loading. */
+#pragma once
+
+#include "bpf/kernel.h"
+#include "bpf/walker/walk.h"
+
+#define SEEN_CODE_SLOTS 65536
+
+const volatile u32 cpu_count = 1;
+/* Ours, if it is not the host's first. Pids are reported as we see them. */
+const volatile u32 pid_namespace = 0;
+/* Whether a process that nobody has asked for is sampled, so that user space can judge it. */
+const volatile bool watch_strangers = false;
+
+u32 last_serial;
+u64 walking_ns;
+struct drop_total drops[DROP_COUNT];
+
+struct {
+	__uint(type, BPF_MAP_TYPE_RINGBUF);
+	__uint(max_entries, 1 << 22);
+} records SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, u32); /* pid */
+	__type(value, struct watch);
+} watches SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, u32); /* serial */
+	__type(value, struct walk_target);
+} walk_targets SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(max_entries, 1);
+	__type(key, struct mapping_chunk_key);
+	__type(value, struct mapping_chunk);
+} mapping_chunks SEC(".maps");
+
+/* Each table is an array of just its own size, and is freed with its last user. */
+struct unwind_table_map {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(map_flags, BPF_F_INNER_MAP);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(u32));
+	__uint(value_size, sizeof(union unwind_page));
+};
+
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH_OF_MAPS);
+	__uint(max_entries, 4096);
+	__type(key, u32); /* table id */
+	__array(values, struct unwind_table_map);
+} unwind_tables SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_LRU_HASH);
+	__uint(max_entries, 8192);
+	__uint(key_size, sizeof(struct learned_key));
+	__uint(value_size, sizeof(struct unwind_rule));
+} learned_rules SEC(".maps");
+
+/* Hashes of the Java code that user space has been woken for. A collision costs one more wake-up. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, SEEN_CODE_SLOTS);
+	__type(key, u32);
+	__type(value, u64);
+} seen_code SEC(".maps");
+
+/* The first cpu_count are the timer's, which can interrupt a probe. Probes claim the others. */
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, 1);
+	__uint(key_size, sizeof(u32));
+	__uint(value_size, sizeof(struct walk));
+} walks SEC(".maps");
+
+static __always_inline int count_drop(enum drop why, u64 value)
+{
+	__sync_fetch_and_add(&drops[why].value, value);
+	__sync_fetch_and_add(&drops[why].count, 1);
+	return 0;
+}

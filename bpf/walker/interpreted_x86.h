@@ -1,0 +1,158 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* Steps out of a frame of HotSpot's interpreter. */
+#pragma once
+
+#include "bpf/walker/rule.h"
+
+/* Slots of a frame, from rbp. The bcp's depends on the JDK. */
+#define SLOT_CALLER_SP (-8)
+#define SLOT_METHOD (-24)
+#define SLOT_LOCALS (-56)
+#define MAX_BYTECODES 65536
+
+/* 0 if the Symbol can't be read. */
+WALK_STEP u64 interpreted_symbol_hash(struct walk *w, u64 symbol)
+{
+	REQUIRE(w);
+	u64 span = hotspot_symbol_span(symbol);
+
+	if (hotspot_is_shared(&w->target.jvm.method, symbol))
+		return symbol;
+	OPAQUE(span);
+	if (span > HOTSPOT_SYMBOL_BYTES || !access_memory(w, w->header, span, symbol))
+		return 0;
+	return hotspot_symbol_hash(&w->target.jvm.method, w->header, span);
+}
+
+/* The Method's check value. 0 if it needs none, or if it can't be read. */
+WALK_STEP u32 interpreted_method_check(struct walk *w, u64 method)
+{
+	REQUIRE(w);
+	const struct hotspot_method_layout *at = &w->target.jvm.method;
+
+	if (hotspot_is_shared(at, method))
+		return 0;
+
+	u64 const_method = walk_read_word(w, method + at->const_method);
+	u64 size = at->const_method_size;
+
+	OPAQUE(size);
+	if (size > HOTSPOT_CONST_METHOD_BYTES || !access_memory(w, w->header, size, const_method))
+		return 0;
+
+	u64 pool = FIELD(u64, w->header, HOTSPOT_CONST_METHOD_BYTES, at->pool);
+	u64 name_index = FIELD(u16, w->header, HOTSPOT_CONST_METHOD_BYTES, at->name_index);
+	u32 code_size = FIELD(u16, w->header, HOTSPOT_CONST_METHOD_BYTES, at->code_size);
+
+	if (pool != w->now.pool) {
+		u64 klass = walk_read_word(w, pool + at->pool_holder);
+
+		w->now.pool = pool;
+		w->now.class_name_hash =
+			interpreted_symbol_hash(w, walk_read_word(w, klass + at->klass_name));
+	}
+
+	u64 name = walk_read_word(w, pool + at->pool_size + 8 * name_index);
+	u64 name_hash = interpreted_symbol_hash(w, name);
+
+	if (!name_hash || !w->now.class_name_hash)
+		return 0;
+	return hotspot_method_check(const_method, code_size, w->now.class_name_hash, name_hash);
+}
+
+/* @bcp is 0 if the method has not begun. Its low bits are enough to tell the bytecode. */
+WALK_STEP int interpreted_emit(struct walk *w, u64 method, u64 bcp)
+{
+	REQUIRE(w);
+	if (method != w->now.method) {
+		w->now.method = method;
+		w->now.method_check = interpreted_method_check(w, method);
+		access_note_code(w, method, w->now.method_check);
+	}
+	/* During a full collection JDK 8 keeps an index in the slot, which is too rare to send. */
+	u32 info = bcp < MAX_BYTECODES ? RAW_INTERPRETED | RAW_NO_POSITION :
+					 RAW_INTERPRETED | (u32)bcp << RAW_OFFSET_SHIFT;
+
+	return walk_emit(w, method, w->now.method_check, info);
+}
+
+WALK_STEP int interpreted_step_frame(struct walk *w)
+{
+	REQUIRE(w);
+	u64 frame = BP(w), sp = SP(w), *registers = w->now.registers;
+	s64 bcp_slot = w->target.jvm.bcp_slot;
+
+	if (!walk_knows(w, X86_BP) || frame % 8 || frame < sp)
+		return GAP_JAVA_FRAME;
+
+	w->now.read_failed = false;
+	u64 caller_sp = access_stack(w, frame + SLOT_CALLER_SP);
+	u64 method = access_stack(w, frame + SLOT_METHOD), bcp = access_stack(w, frame + bcp_slot);
+
+	if (w->now.is_interrupted) {
+		/* The slots are pushed one by one; until then their values are in registers. */
+		if (sp > frame + SLOT_CALLER_SP)
+			caller_sp = registers[X86_R13];
+		if (sp > frame + SLOT_METHOD)
+			method = registers[X86_BX];
+		if (sp > frame + bcp_slot)
+			bcp = 0;
+		else if (bcp && registers[X86_R13] - bcp + MAX_BYTECODES < 2ULL * MAX_BYTECODES)
+			bcp = registers[X86_R13]; /* the slot dates from the last call */
+	}
+
+	u64 pc = access_stack(w, frame + 8), bp = access_stack(w, frame);
+
+	if (w->now.read_failed)
+		return GAP_UNREADABLE;
+	if (w->now.chunk) {
+		/* A frozen frame holds word offsets for addresses, and the last has no caller. */
+		u64 locals = frame + 8 * access_stack(w, frame + SLOT_LOCALS);
+
+		interpreted_emit(w, method, bcp);
+		caller_sp = locals + 8 >= w->now.chunk_end ? w->now.chunk_end : frame + 8 * caller_sp;
+		walk_move(w, pc, caller_sp, frame + 8 * bp);
+		return STEP_OK;
+	}
+	if (!method || method % 8 || !walk_in_code_cache(w, pc))
+		return GAP_JAVA_FRAME;
+	interpreted_emit(w, method, bcp);
+	/* An interpreted caller needs only its rbp, and deoptimization fills this slot late. */
+	if (walk_in_interpreter(w, pc))
+		caller_sp = frame + 16;
+	else if (caller_sp <= frame)
+		return GAP_JAVA_FRAME;
+	walk_move(w, pc, caller_sp, bp);
+	w->now.callee_is_java = true;
+	return STEP_OK;
+}
+
+WALK_STEP int interpreted_step(struct walk *w)
+{
+	REQUIRE(w);
+	const struct hotspot_layout *jvm = &w->target.jvm;
+
+	if (w->now.callee_is_java || w->now.chunk)
+		return interpreted_step_frame(w);
+	/* The table says where the interpreter runs without a frame: in entries and exits. */
+	if (!rule_find(w, jvm->interpreter_table.id, jvm->interpreter_table.row_pages,
+		       w->now.pc - jvm->interpreter_begin)) {
+		w->now.may_retry = true;
+		return GAP_NO_TABLE;
+	}
+	if (w->rule.kind == RULE_INTERPRETED)
+		return interpreted_step_frame(w);
+	if (w->rule.kind == RULE_NONE)
+		return GAP_JAVA_FRAME;
+	if (w->rule.kind == RULE_METHOD_ENTRY && walk_knows(w, X86_BX))
+		interpreted_emit(w, w->now.registers[X86_BX], 0);
+
+	/* An intrinsic's callee has lost the caller's sp in r13, which only compiled code needs. */
+	bool sp_is_lost = w->rule.cfa.base == X86_R13 && !walk_knows(w, X86_R13);
+
+	if (sp_is_lost)
+		w->rule.cfa = (struct unwind_value){ .how = UNWIND_SUM, .base = X86_SP, .offset = 8 };
+	if (rule_apply(w, true) != STEP_OK || (sp_is_lost && !walk_in_interpreter(w, w->now.pc)))
+		return GAP_JAVA_FRAME;
+	return STEP_OK;
+}

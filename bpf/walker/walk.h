@@ -1,0 +1,207 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * The state of one stack walk, and the accessors through which it reaches the target.
+ *
+ * The walker builds twice: into the BPF programs, where bpf/access.h gives the accessors, and into
+ * the daemon, which repeats walks on copies of the stack. In BPF each WALK_STEP function is global,
+ * so the verifier checks it once, and must be shown that its pointer is not NULL.
+ */
+#pragma once
+
+#include "include/record.h"
+#include "include/target.h"
+
+#ifdef __bpf__
+#define WALK_STEP __attribute__((noinline))
+#define REQUIRE(pointer) \
+	if (!(pointer))  \
+	return 0
+/* Keeps the compiler from dropping or rearranging a bounds check that the verifier needs. */
+#define OPAQUE(variable) asm volatile("" : "+r"(variable))
+#else
+#define WALK_STEP static __attribute__((unused))
+#define REQUIRE(pointer) (void)0
+#define OPAQUE(variable) (void)0
+#endif
+#define WALK_INLINE SHARED_INLINE
+
+/* Whatever a step returns that is not an enum gap. */
+enum {
+	STEP_OK = GAP_NONE,
+	STEP_ROOT = GAP_COUNT,
+};
+
+#define CODE_WINDOW_BYTES 32
+#define CODE_WINDOW_PC 16
+#define SEGMENT_WINDOW_BYTES 256
+/* One more than the limit, for the marker of a stack that is deeper. */
+#define WALK_FRAME_SLOTS (MAX_KERNEL_FRAMES / 2 + MAX_USER_FRAMES + 1)
+#define WALK_DATA_BYTES                                                              \
+	(WALK_FRAME_SLOTS * sizeof(struct raw_frame) + sizeof(struct walk_start) + \
+	 MAX_STACK_COPY + PAGE_BYTES)
+
+/* All of this is zero when a walk begins. */
+struct walk_state {
+	/* The frame that is being unwound. */
+	u64 pc;
+	u64 registers[X86_REGISTER_COUNT + 1]; /* the last is UNWIND_CFA */
+	u32 known;			       /* a bit for each register that can be trusted */
+	bool is_interrupted;
+	bool callee_is_java; /* so it made a Java call, and its frame has the usual size */
+	bool callee_used_frame_pointer;
+
+	bool read_failed;
+	bool may_retry; /* user space could do better */
+	bool saw_new_code;
+	bool anchor_is_loaded;
+	bool is_done;
+	u32 first_slot, slot;
+	u64 hash, second_hash;
+	struct anchor anchor;
+
+	/* While in a virtual thread's frozen frames. */
+	u64 chunk, chunk_end;
+	u64 continuation_entry;
+
+	/* What the last frames looked up, since their neighbours often need the same. */
+	struct code_mapping mapping;
+	struct hotspot_blob blob;
+	u64 method, pool, class_name_hash;
+	u32 method_check;
+	u64 page_address[2];
+};
+
+struct walk {
+	u32 is_claimed;
+	u32 serial;
+	struct walk_target target;
+	struct walk_start start;
+	struct walk_state now;
+	struct unwind_rule rule;
+
+	u64 word;
+	u8 code[CODE_WINDOW_BYTES + 8];
+	u8 header[HOTSPOT_BLOB_BYTES + 8];
+	u8 segments[SEGMENT_WINDOW_BYTES];
+	u8 pages[2][PAGE_BYTES];
+
+	struct stack_record record;
+	union {
+		struct raw_frame frames[WALK_FRAME_SLOTS];
+		u8 data[WALK_DATA_BYTES];
+	};
+};
+
+/* A word of the stack. On failure: 0, and read_failed is set. */
+WALK_STEP u64 access_stack(struct walk *w, u64 address);
+/* Any other memory of the target. */
+WALK_INLINE bool access_memory(struct walk *w, void *to, u32 size, u64 address);
+/* Whether memory that the thread itself changes is still as it was when the walk began. */
+WALK_INLINE bool access_is_live(struct walk *w);
+/* Sets now.mapping to the one that holds @pc. */
+WALK_STEP int access_mapping(struct walk *w, u64 pc);
+WALK_INLINE const union unwind_page *access_table_page(struct walk *w, u32 table_id, u32 page);
+/* Sets rule to the one learned for now.pc in now.blob. With @wanted, asks for it if there is none. */
+WALK_STEP int access_learned_rule(struct walk *w, int wanted);
+/* Notes that the stack holds this code, which must be named before it is freed. */
+WALK_INLINE void access_note_code(struct walk *w, u64 address, u32 check);
+
+#define SP(w) ((w)->now.registers[X86_SP])
+#define BP(w) ((w)->now.registers[X86_BP])
+
+WALK_INLINE bool walk_knows(const struct walk *w, enum x86_register reg)
+{
+	return w->now.known & 1U << reg;
+}
+
+/* A word outside the stack, or 0. */
+WALK_STEP u64 walk_read_word(struct walk *w, u64 address)
+{
+	REQUIRE(w);
+	return access_memory(w, &w->word, sizeof(w->word), address) ? w->word : 0;
+}
+
+/* Reads the code around @pc, for CODE(). */
+WALK_INLINE bool walk_read_code(struct walk *w, u64 pc)
+{
+	return access_memory(w, w->code, CODE_WINDOW_BYTES, pc - CODE_WINDOW_PC);
+}
+
+#define CODE(w, type, offset) LOAD(type, (w)->code + CODE_WINDOW_PC + (offset))
+#define CODE_BYTE(w, offset) CODE(w, u8, offset)
+/* Whether the code at @offset begins with these bytes. */
+#define CODE_IS_2(w, offset, a, b) (CODE(w, u16, offset) == ((a) | (b) << 8))
+#define CODE_IS_3(w, offset, a, b, c) \
+	((CODE(w, u32, offset) & 0xffffff) == ((a) | (b) << 8 | (c) << 16))
+
+WALK_STEP int walk_emit(struct walk *w, u64 address, u32 check, u32 info)
+{
+	REQUIRE(w);
+	u64 slot = w->now.slot;
+
+	OPAQUE(slot);
+	if (slot >= WALK_FRAME_SLOTS)
+		return 0;
+	w->frames[slot] = (struct raw_frame){ .address = address, .check = check, .info = info };
+	w->now.slot = slot + 1;
+
+	u64 rest = (u64)check << 32 | info;
+
+	w->now.hash = hash_mix(hash_mix(w->now.hash, address), rest);
+	w->now.second_hash = hash_mix(hash_mix(~w->now.second_hash, rest), ~address);
+	return 0;
+}
+
+WALK_INLINE u32 walk_info(const struct walk *w, enum raw_kind kind, u32 offset)
+{
+	return kind | (w->now.is_interrupted ? RAW_INTERRUPTED : 0) | offset << RAW_OFFSET_SHIFT;
+}
+
+WALK_INLINE void walk_emit_gap(struct walk *w, enum gap gap)
+{
+	walk_emit(w, 0, 0, RAW_GAP | gap << RAW_OFFSET_SHIFT);
+}
+
+/* Undoes a return probe's swap, for a frame whose caller has the stack pointer @sp. */
+WALK_STEP u64 walk_true_return(struct walk *w, u64 pc, u64 sp)
+{
+	REQUIRE(w);
+	if (pc != w->start.trampoline)
+		return pc;
+	for (int i = 0; i < MAX_HIJACKED_RETURNS; i++)
+		if (w->start.hijacked[i].slot == sp - 8)
+			return w->start.hijacked[i].pc;
+	return pc;
+}
+
+/* Moves to the caller, of which only the stack and frame pointers are known. */
+WALK_INLINE void walk_move(struct walk *w, u64 pc, u64 sp, u64 bp)
+{
+	w->now.pc = pc;
+	SP(w) = sp;
+	BP(w) = bp;
+	w->now.known = 1U << X86_SP | 1U << X86_BP;
+	w->now.is_interrupted = false;
+	w->now.callee_is_java = false;
+	w->now.callee_used_frame_pointer = false;
+}
+
+/* The index of the code heap that holds @pc, or -1. */
+WALK_STEP int walk_code_heap(struct walk *w, u64 pc)
+{
+	REQUIRE(w);
+	for (int i = 0; i < HOTSPOT_MAX_HEAPS; i++)
+		if (pc >= w->target.jvm.heaps[i].low && pc < w->target.jvm.heaps[i].high)
+			return i;
+	return -1;
+}
+
+WALK_INLINE bool walk_in_code_cache(struct walk *w, u64 pc)
+{
+	return walk_code_heap(w, pc) >= 0;
+}
+
+WALK_INLINE bool walk_in_interpreter(const struct walk *w, u64 pc)
+{
+	return pc >= w->target.jvm.interpreter_begin && pc < w->target.jvm.interpreter_end;
+}

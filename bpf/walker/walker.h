@@ -1,0 +1,74 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The walker: each step asks what the pc belongs to, and takes the rule for that kind of code. */
+#pragma once
+
+#include "bpf/walker/code_cache.h"
+#include "bpf/walker/interpreted_x86.h"
+#include "bpf/walker/stub_x86.h"
+
+/* Some steps show no frame. */
+#define MAX_WALK_STEPS (2 * MAX_USER_FRAMES)
+
+/* Takes the target and the start as they are. The frames go into the slots from @first_slot on. */
+WALK_STEP int walk_begin(struct walk *w, u32 first_slot)
+{
+	REQUIRE(w);
+	u64 *words = (u64 *)&w->now;
+
+	for (u32 i = 0; i < sizeof(w->now) / 8; i++)
+		((volatile u64 *)words)[i] = 0;
+	for (int i = 0; i < X86_REGISTER_COUNT; i++)
+		w->now.registers[i] = w->start.registers[i];
+	w->now.pc = w->start.pc;
+	w->now.known = X86_ALL_REGISTERS;
+	w->now.is_interrupted = !w->start.pc_is_return_address;
+	w->now.first_slot = first_slot;
+	w->now.slot = first_slot;
+	w->start.resume_sp = 0;
+	return 0;
+}
+
+WALK_STEP int walk_step_java(struct walk *w)
+{
+	REQUIRE(w);
+	u64 pc = w->now.pc;
+
+	if (walk_in_interpreter(w, pc))
+		return interpreted_step(w);
+	if (pc == w->target.jvm.call_stub_return)
+		return stub_step_entry_frame(w);
+	if (!code_cache_find(w, pc))
+		return GAP_JAVA_FRAME;
+	return hotspot_is_nmethod(&w->now.blob) ? compiled_step(w) : stub_step(w);
+}
+
+/* Unwinds one frame. Returns whether the walk is over. */
+WALK_STEP int walk_step(struct walk *w)
+{
+	REQUIRE(w);
+	u64 sp = SP(w);
+	int result = GAP_DEPTH;
+
+	if (w->now.slot - w->now.first_slot < MAX_USER_FRAMES)
+		result = walk_in_code_cache(w, w->now.pc) ? walk_step_java(w) : native_step(w);
+	if (result == STEP_OK)
+		return false;
+	if (result != STEP_ROOT) {
+		walk_emit_gap(w, result);
+		if (result != GAP_DEPTH && java_thread_resume(w, sp)) {
+			w->start.resume_sp = SP(w);
+			w->start.resume_index = w->now.slot - w->now.first_slot;
+			return false;
+		}
+		if (result != GAP_DEPTH)
+			w->start.resume_sp = 0;
+	}
+	w->now.is_done = true;
+	return true;
+}
+
+WALK_INLINE void walk_end(struct walk *w)
+{
+	if (!w->now.is_done)
+		walk_emit_gap(w, GAP_DEPTH);
+}

@@ -1,0 +1,41 @@
+/*
+ * The ELF files of all watched processes. Each is read once, on a worker, and its unwind table is
+ * handed to BPF. Any thread may use this.
+ */
+#pragma once
+
+#include "daemon/capture/workers.h"
+#include "symbolizer/module.h"
+#include "symbolizer/target.h"
+
+/* How many files are kept after their last process, for the next one that maps them. */
+#define MAX_IDLE_FILES 128
+#define MAX_IDLE_FILE_BYTES (32 << 20)
+
+struct files;
+struct file;
+
+/* @tables_fd is the BPF map of unwind tables, or -1 to keep them in user space alone. */
+struct files *files_new(struct workers *workers, int tables_fd);
+
+/* Takes over @fd. These give a reference, or NULL if it is not an ELF file that we can read. */
+struct file *files_open(struct files *files, int fd, const char *path);
+struct file *files_open_vdso(struct files *files);
+struct file *file_get(struct file *file);
+/* May wait for the kernel. Accepts NULL. */
+void file_put(struct file *file);
+
+/* Until the file is loaded, only the module's names and segments may be used. */
+const struct module *file_module(const struct file *file);
+/* Never reused. It is also the id of its unwind table. */
+u32 file_id(const struct file *file);
+bool file_is_loaded(const struct file *file);
+/*
+ * Starts to load the file unless that has begun, looking for debug files in @target's root. Posts
+ * @job to @strand when it is loaded. All three may be NULL.
+ */
+void file_load(struct file *file, struct target *target, struct strand *strand, struct job *job);
+
+/* Hands BPF a table that belongs to no file, and gives its id. Without room, it stays with us. */
+u32 files_add_table(struct files *files, const struct unwind_table *table);
+void files_remove_table(struct files *files, u32 id);

@@ -1,0 +1,110 @@
+#include "daemon/capture/host.h"
+
+#include <bpf/libbpf.h>
+#include <linux/capability.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+#define FIRST_PID_NAMESPACE 0xEFFFFFFCU
+#define FIRST_USER_NAMESPACE 0xEFFFFFFDU
+#define KERNEL_BTF "/sys/kernel/btf/vmlinux"
+#define VERSION(major, minor, patch) ((major) << 24 | (minor) << 16 | (patch))
+
+static u32 namespace_inode(const char *path, u32 first)
+{
+	struct stat status;
+
+	return stat(path, &status) < 0 || status.st_ino == first ? 0 : status.st_ino;
+}
+
+u32 host_pid_namespace(void)
+{
+	return namespace_inode("/proc/self/ns/pid", FIRST_PID_NAMESPACE);
+}
+
+static int check_capabilities(struct error *err)
+{
+	static const struct {
+		const char *name;
+		int number;
+		bool admin_includes_it;
+	} needed[] = {
+		{ "CAP_BPF", CAP_BPF, true },
+		{ "CAP_PERFMON", CAP_PERFMON, true },
+		{ "CAP_SYS_PTRACE", CAP_SYS_PTRACE, false },
+	};
+	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
+	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
+	char missing[128] = "";
+	int length = 0;
+
+	syscall(SYS_capget, &header, sets);
+
+	u64 held = (u64)sets[1].effective << 32 | sets[0].effective;
+
+	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
+		if (!(held >> needed[i].number & 1) &&
+		    !(needed[i].admin_includes_it && held >> CAP_SYS_ADMIN & 1))
+			length += snprintf(missing + length, sizeof(missing) - length, "%s%s",
+					   length ? ", " : "", needed[i].name);
+	if (length)
+		return error_set(err, -EPERM, "missing privileges: %s (run as root with sudo, or in a "
+					      "container with --privileged)", missing);
+	if (namespace_inode("/proc/self/ns/user", FIRST_USER_NAMESPACE))
+		return error_set(err, -EPERM, "CAP_BPF does not count in a user namespace "
+					      "(run as the host's root)");
+	return 0;
+}
+
+/* /proc must count pids as the kernel's records for us do. */
+static int check_proc(struct error *err)
+{
+	char link[16] = "";
+
+	if (readlink("/proc/self", link, sizeof(link) - 1) < 0 || strtol(link, NULL, 10) != getpid())
+		return error_set(err, -ENOENT, "/proc belongs to another pid namespace (mount one "
+					       "for this one, as unshare --mount-proc does)");
+	return 0;
+}
+
+bool host_kernel_can_freeze(const char *release, const char *version)
+{
+	/* Debian's release stays at .0, and its version text has the true number. */
+	const char *debian = strstr(version, "Debian ");
+	unsigned int major = 0, minor = 0, patch = 0;
+
+	if (!debian || sscanf(debian, "Debian %u.%u.%u", &major, &minor, &patch) != 3)
+		sscanf(release, "%u.%u.%u", &major, &minor, &patch);
+
+	/* From 5.19, hardened usercopy took a lock in copy_from_user_nofault(). Upstream commit
+	 * d319f344561d mended that in 6.5, and it went into 6.1.36, 6.3.10 and 6.4.1. */
+	u32 number = VERSION(major, minor, MIN(patch, 65535));
+
+	return (number >= VERSION(5, 19, 0) && number < VERSION(6, 1, 36)) ||
+	       (number >= VERSION(6, 2, 0) && number < VERSION(6, 3, 10)) || number == VERSION(6, 4, 0);
+}
+
+int host_check(bool allow_unsafe_kernel, struct error *err)
+{
+	struct utsname host;
+
+	uname(&host);
+	if (check_capabilities(err) < 0 || check_proc(err) < 0)
+		return err->code;
+	if (access(KERNEL_BTF, R_OK) < 0)
+		return error_set(err, -ENOTSUP, "Linux %s has no " KERNEL_BTF " (use a kernel built "
+				 "with CONFIG_DEBUG_INFO_BTF, and mount /sys)", host.release);
+	if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_KPROBE, NULL) != 1)
+		return error_set(err, -EPERM, "Linux %s refuses tracing programs (it needs "
+				 "CONFIG_BPF_EVENTS, and no lockdown or seccomp rule against bpf)",
+				 host.release);
+	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_loop, NULL) != 1)
+		return error_set(err, -ENOTSUP, "Linux %s lacks bpf_loop (use 5.17 or later)",
+				 host.release);
+	if (!allow_unsafe_kernel && host_kernel_can_freeze(host.release, host.version))
+		return error_set(err, -ENOTSUP, "Linux %s can freeze when BPF reads a stack (upgrade "
+				 "to 6.1.36, 6.5 or later; if your vendor has mended it, pass "
+				 HOST_UNSAFE_KERNEL_FLAG ")", host.release);
+	return 0;
+}

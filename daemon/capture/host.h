@@ -1,0 +1,19 @@
+/* Whether this host, and our privileges on it, allow a capture. Each error names the cure. */
+#pragma once
+
+#include "common/error.h"
+#include "common/vec.h"
+#include "include/types.h"
+
+#define HOST_UNSAFE_KERNEL_FLAG "--unsafe-kernel"
+
+int host_check(bool allow_unsafe_kernel, struct error *err);
+
+/*
+ * Whether a kernel with this uname release and version can deadlock when BPF reads user memory in
+ * an interrupt.
+ */
+bool host_kernel_can_freeze(const char *release, const char *version);
+
+/* The inode of our pid namespace, or 0 if it is the host's first. */
+u32 host_pid_namespace(void);

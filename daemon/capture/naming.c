@@ -1,0 +1,201 @@
+#include "daemon/capture/naming.h"
+
+#include "common/hash.h"
+
+#define MAX_KNOWN_FRAMES 200000
+/* Kinds of key beyond those of raw frames. */
+#define KEY_KERNEL RAW_KIND_MASK
+
+struct known_frame {
+	struct raw_frame key;
+	UT_hash_handle hh;
+	u32 count;
+	u32 ids[];
+};
+
+static const char *const gap_names[GAP_COUNT] = {
+	[GAP_UNMAPPED] = "[broken:unmapped]",
+	[GAP_NO_TABLE] = "[broken:no-table]",
+	[GAP_NO_RULE] = "[broken:no-rule]",
+	[GAP_UNREADABLE] = "[broken:unreadable]",
+	[GAP_FRAME_POINTER] = "[broken:frame-pointer]",
+	[GAP_JAVA_FRAME] = "[broken:java-frame]",
+	[GAP_STUB] = "[broken:stub]",
+	[GAP_UNKNOWN_JVM] = "[broken:unknown-jvm]",
+	[GAP_FROZEN] = "[broken:frozen]",
+	[GAP_PROBE] = "[broken:probe]",
+	[GAP_32_BIT] = "[broken:32-bit]",
+	[GAP_STALE] = "[broken:stale]",
+	[GAP_DEPTH] = "[truncated]",
+};
+
+void naming_clear(struct naming *naming)
+{
+	hash_free(naming->known, free);
+	vec_free(&naming->frames);
+}
+
+static const struct known_frame *recall(const struct naming *naming, const struct raw_frame *key)
+{
+	struct known_frame *known;
+
+	HASH_FIND(hh, naming->known, key, sizeof(*key), known);
+	return known;
+}
+
+static const struct known_frame *remember(struct naming *naming, const struct raw_frame *key,
+					  const struct named_frame *frames, u32 count)
+{
+	struct known_frame *known = xcalloc(1, sizeof(*known) + count * sizeof(u32));
+
+	if (HASH_COUNT(naming->known) >= MAX_KNOWN_FRAMES)
+		hash_free(naming->known, free);
+	known->key = *key;
+	known->count = count;
+	for (u32 i = 0; i < count; i++)
+		known->ids[i] = collector_frame(naming->collector, &frames[i]);
+	HASH_ADD(hh, naming->known, key, sizeof(*key), known);
+	return known;
+}
+
+static void push(struct naming *naming, const struct known_frame *known)
+{
+	for (u32 i = 0; i < known->count; i++)
+		vec_push(&naming->frames, known->ids[i]);
+}
+
+static void push_gap(struct naming *naming, enum gap gap)
+{
+	struct raw_frame key = { .info = RAW_GAP | gap << RAW_OFFSET_SHIFT };
+	struct named_frame marker = { gap_names[gap % GAP_COUNT] ?: "[broken:unknown]", "", 0, FRAME_MARKER };
+
+	push(naming, recall(naming, &key) ?: remember(naming, &key, &marker, 1));
+}
+
+/* A failure is not remembered: the same class may come back at the same address. */
+static const struct known_frame *name_java(struct naming *naming, const struct code_view *code,
+					   const struct raw_frame *raw)
+{
+	const struct known_frame *known = recall(naming, raw);
+	struct named_frame frames[JVM_MAX_INLINED];
+
+	if (known || !code->jvm)
+		return known;
+
+	size_t count = jvm_name_frame(code->jvm, raw, frames);
+
+	return count ? remember(naming, raw, frames, count) : NULL;
+}
+
+void naming_pin(struct naming *naming, const struct code_view *code, const struct raw_frame *frames,
+		u32 count)
+{
+	for (u32 i = 0; i < count; i++)
+		if (raw_frame_is_java(&frames[i]))
+			name_java(naming, code, &frames[i]);
+}
+
+void naming_begin(struct naming *naming)
+{
+	naming->frames.count = 0;
+}
+
+void naming_add(struct naming *naming, const struct named_frame *frame)
+{
+	vec_push(&naming->frames, collector_frame(naming->collector, frame));
+}
+
+void naming_add_kernel(struct naming *naming, const struct kernel_symbols *symbols, const u64 *pcs,
+		       u32 count)
+{
+	for (u32 i = 0; i < count; i++) {
+		struct raw_frame key = { .address = pcs[i] - (i > 0), .info = KEY_KERNEL };
+		const struct known_frame *known = recall(naming, &key);
+
+		if (!known) {
+			const char *name = kernel_symbols_at(symbols, key.address) ?: "[unnamed]";
+
+			known = remember(naming, &key, &(struct named_frame){ name, "", 0, FRAME_KERNEL }, 1);
+		}
+		push(naming, known);
+	}
+}
+
+static void push_native(struct naming *naming, const struct mapping *mapping, u64 pc)
+{
+	char name[MAX_NAME_BYTES] = "[anonymous]";
+	struct named_frame frame = { name, "", 0, mapping->lost_name ? FRAME_NATIVE : FRAME_JIT };
+
+	if (!mapping->file) {
+		if (mapping->lost_name)
+			snprintf(name, sizeof(name), "%s+0x%llx", mapping->lost_name, pc - mapping->bias);
+		naming_add(naming, &frame);
+		return;
+	}
+
+	struct raw_frame key = { pc - mapping->bias, file_id(mapping->file), RAW_NATIVE };
+	const struct known_frame *known = recall(naming, &key);
+
+	if (!known) {
+		const struct module *module = file_module(mapping->file);
+
+		module_name_at(module, key.address, name);
+		known = remember(naming, &key, &(struct named_frame){ name, module->path, 0, FRAME_NATIVE }, 1);
+	}
+	push(naming, known);
+}
+
+struct file *naming_add_user(struct naming *naming, const struct code_view *code,
+			     const struct raw_frame *frames, u32 count)
+{
+	for (const struct raw_frame *raw = frames, *end = frames + count; raw < end; raw++) {
+		if (raw_kind(raw) == RAW_GAP) {
+			push_gap(naming, raw_offset(raw));
+			continue;
+		}
+		if (raw_frame_is_java(raw)) {
+			const struct known_frame *known = name_java(naming, code, raw);
+
+			if (known)
+				push(naming, known);
+			else
+				push_gap(naming, GAP_STALE);
+			continue;
+		}
+
+		u64 pc = raw->address - !(raw->info & RAW_INTERRUPTED);
+		const struct mapping *mapping = address_space_find(code->space, pc);
+
+		if (mapping && mapping->file && !file_is_loaded(mapping->file))
+			return mapping->file;
+		if (mapping) {
+			struct code_mapping walked = mapping_for_walker(mapping, code->anonymous_table);
+
+			push_native(naming, mapping, pc);
+			if (raw->check == code_mapping_check(&walked))
+				continue;
+		}
+		/* BPF unwound this frame as part of what used to be mapped there. What it found
+		 * next is not to be believed, up to where it went on by the anchor. */
+		if (raw + 1 == end || raw_kind(raw + 1) != RAW_GAP) {
+			while (raw + 1 < end && raw_kind(raw) != RAW_GAP)
+				raw++;
+			push_gap(naming, GAP_STALE);
+		}
+	}
+	return NULL;
+}
+
+void naming_submit(struct naming *naming, const struct stack_record *record)
+{
+	u32 *ids = naming->frames.items;
+	size_t count = naming->frames.count;
+
+	for (size_t i = 0; i < count / 2; i++) {
+		u32 leafward = ids[i];
+
+		ids[i] = ids[count - 1 - i];
+		ids[count - 1 - i] = leafward;
+	}
+	collector_stack(naming->collector, record, ids, count);
+}

@@ -1,0 +1,27 @@
+#include "daemon/capture/options.h"
+
+#include "common/text.h"
+#include "include/record.h"
+
+static void describe_pid(u32 pid, char *out, size_t size)
+{
+	SCOPED(free) char *path = xasprintf("/proc/%u/comm", pid);
+	SCOPED(file) FILE *file = fopen(path, "re");
+	char name[COMM_BYTES + 1] = "";
+
+	if (file && fgets(name, sizeof(name), file))
+		name[strcspn(name, "\n")] = 0;
+	snprintf(out, size, "%s (pid %u)", name, pid);
+}
+
+void capture_options_describe(const struct capture_options *options, u32 command_pid, char *out,
+			      size_t size)
+{
+	if (options->command)
+		snprintf(out, size, "%.100s (pid %u)", basename(options->command[0]), command_pid);
+	else if (options->pids.count == 1)
+		describe_pid(options->pids.items[0], out, size);
+	else
+		snprintf(out, size, "%zu processes", options->pids.count);
+	text_make_printable(out);
+}

@@ -1,0 +1,38 @@
+/*
+ * One watched address space: its mappings, its JVM, and the naming of its stacks. The calls below
+ * only queue work, which runs in order on a worker, so they never block.
+ */
+#pragma once
+
+#include "daemon/capture/collector.h"
+#include "daemon/capture/files.h"
+#include "daemon/capture/programs.h"
+#include "symbolizer/kernel.h"
+
+/* Stacks that wait for a worker, or for a file to load. Past this they are counted as lost. */
+#define MAX_BACKLOG_BYTES (64 << 20)
+
+/* What all processes share. It outlives them. */
+struct process_context {
+	struct mixstack_bpf *bpf;
+	struct workers *workers;
+	struct files *files;
+	struct collector *collector;
+	struct kernel_symbols *kernel;
+	struct probes *probes; /* NULL unless leaks are traced */
+	u64 queued_samples;    /* those not yet in the collector */
+};
+
+struct process;
+
+/* With a @parent it starts with that one's mappings, and otherwise with none. */
+struct process *process_new(struct process_context *context, u32 pid, struct process *parent);
+/* The handle must not be used afterwards. */
+void process_end(struct process *process);
+
+/* Gives the number by which BPF knows it. Until then BPF is told nothing. */
+void process_set_serial(struct process *process, u32 serial);
+/* Reads its mappings from /proc; with @prepare, also loads all its files and finds its JVM. */
+void process_read_mappings(struct process *process, bool prepare);
+void process_add_mapping(struct process *process, const struct mapped_file *mapped);
+void process_add_stack(struct process *process, const void *record, size_t size);

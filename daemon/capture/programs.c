@@ -1,0 +1,110 @@
+#include "daemon/capture/programs.h"
+
+#include <bpf/bpf.h>
+#include <sys/utsname.h>
+
+#include "common/log.h"
+#include "daemon/capture/host.h"
+
+#define MIN_RING_BYTES (4ULL << 20)
+#define LEAK_RING_BYTES (16ULL << 20)
+#define MAX_RING_BYTES (128ULL << 20)
+/* The ring holds this long a run of ordinary stacks from every CPU. */
+#define RING_SPAN_NS (500 * NS_PER_MS)
+#define ORDINARY_SAMPLE_BYTES 1536
+#define SPARE_PROBE_SLOTS 8
+/* Past these, a process is still profiled, but the daemon walks its stacks from copies. */
+#define WALKED_CHILDREN 2048
+#define WALKED_PER_PID 4
+
+DEFINE_SCOPED(bpf, struct mixstack_bpf *, mixstack_bpf__destroy)
+
+static int print_library_message(enum libbpf_print_level level, const char *format, va_list args)
+{
+	return level != LIBBPF_DEBUG && log_is_verbose() ? vfprintf(stderr, format, args) : 0;
+}
+
+static u32 ring_bytes(const struct capture_options *options, u32 cpus)
+{
+	u64 wanted = options->event == EVENT_LEAKS ?
+			     LEAK_RING_BYTES :
+			     RING_SPAN_NS / options->interval_ns * cpus * ORDINARY_SAMPLE_BYTES;
+	u64 size = MIN_RING_BYTES;
+
+	while (size < MIN(wanted, MAX_RING_BYTES))
+		size *= 2;
+	return size;
+}
+
+static void configure(struct mixstack_bpf *bpf, const struct capture_options *options)
+{
+	u32 cpus = MAX(libbpf_num_possible_cpus(), 1);
+	bool is_leaks = options->event == EVENT_LEAKS;
+	bool is_open_ended = !options->pids.count;
+	u32 walked = is_open_ended ? WALKED_CHILDREN : options->pids.count * WALKED_PER_PID;
+
+	bpf->rodata->cpu_count = cpus;
+	bpf->rodata->pid_namespace = host_pid_namespace();
+	bpf->rodata->sample_bytes = options->sample_bytes;
+	bpf->rodata->stacks_are_per_thread = options->per_thread;
+	bpf_map__set_max_entries(bpf->maps.records, ring_bytes(options, cpus));
+	bpf_map__set_max_entries(bpf->maps.watches, is_open_ended ? MAX_PROCESSES : walked);
+	bpf_map__set_max_entries(bpf->maps.walk_targets, walked);
+	bpf_map__set_max_entries(bpf->maps.mapping_chunks,
+				 is_open_ended ? 2 * walked : walked * MAX_MAPPING_CHUNKS);
+	bpf_map__set_max_entries(bpf->maps.walks, is_leaks ? 2 * cpus + SPARE_PROBE_SLOTS : cpus);
+	if (is_leaks) {
+		bpf_map__set_max_entries(bpf->maps.ledger_blocks, LEDGER_MAX_BLOCKS);
+		bpf_map__set_max_entries(bpf->maps.ledger_stacks, LEDGER_MAX_STACKS);
+	}
+	bpf_program__set_autoload(bpf->progs.on_cpu_tick, !is_leaks);
+	bpf_program__set_autoload(bpf->progs.on_allocator_entry, is_leaks);
+	bpf_program__set_autoload(bpf->progs.on_allocator_return, is_leaks);
+}
+
+int programs_load(const struct capture_options *options, struct mixstack_bpf **out,
+		  struct error *err)
+{
+	struct utsname host;
+
+	libbpf_set_print(print_library_message);
+	if (host_check(options->allow_unsafe_kernel, err) < 0)
+		return err->code;
+
+	SCOPED(bpf) struct mixstack_bpf *bpf = mixstack_bpf__open();
+	if (!bpf)
+		return error_errno(err, "open the BPF programs");
+	configure(bpf, options);
+
+	int result = mixstack_bpf__load(bpf) ?: mixstack_bpf__attach(bpf);
+
+	if (result < 0) {
+		uname(&host);
+		return error_set(err, -ENOTSUP, "Linux %s refused the BPF programs: %s (5.17 or later "
+				 "is needed; --verbose shows the verifier's log)", host.release,
+				 strerror(-result));
+	}
+	*out = MOVE(bpf);
+	return 0;
+}
+
+int programs_watch(struct mixstack_bpf *bpf, u32 pid, u32 flags, u32 *serial, struct error *err)
+{
+	struct watch watch = {
+		.serial = __atomic_add_fetch(&bpf->bss->last_serial, 1, __ATOMIC_RELAXED),
+		.flags = flags,
+	};
+
+	if (bpf_map_update_elem(bpf_map__fd(bpf->maps.watches), &pid, &watch, BPF_ANY) < 0)
+		return error_errno(err, "watch pid %u", pid);
+	*serial = watch.serial;
+	return 0;
+}
+
+u32 programs_serial(const struct mixstack_bpf *bpf, u32 pid)
+{
+	struct watch watch = { 0 };
+
+	bpf_map_lookup_elem(bpf_map__fd(bpf->maps.watches), &pid, &watch);
+	return watch.serial;
+}

@@ -1,0 +1,21 @@
+/* The BPF programs and their maps. */
+#pragma once
+
+#include "daemon/capture/options.h"
+#include "include/ledger.h"
+#include "include/record.h"
+#include "include/target.h"
+
+#include "mixstack.skel.h"
+
+/* How many processes are watched at once. */
+#define MAX_PROCESSES 32768
+
+/* Loads what the event needs, and follows forks, execs and exits. Sampling has not begun. */
+int programs_load(const struct capture_options *options, struct mixstack_bpf **out,
+		  struct error *err);
+
+/* Begins to watch a process, and gives its serial. */
+int programs_watch(struct mixstack_bpf *bpf, u32 pid, u32 flags, u32 *serial, struct error *err);
+/* The serial that @pid has now, or 0 if it is not watched. */
+u32 programs_serial(const struct mixstack_bpf *bpf, u32 pid);

@@ -1,0 +1,36 @@
+/* The parts of a stack record from BPF. */
+#pragma once
+
+#include "common/reader.h"
+#include "include/record.h"
+
+struct raw_stack {
+	const struct stack_record *record;
+	const u64 *kernel;
+	const struct raw_frame *frames;
+	u32 frame_count;
+	const struct walk_start *start; /* NULL unless the walk can be repeated */
+	const u8 *copy;
+};
+
+static inline bool raw_stack_parse(struct raw_stack *stack, const void *bytes, size_t size)
+{
+	struct reader in = reader_of(bytes, size);
+	const struct stack_record *record = (const void *)reader_take(&in, sizeof(*record));
+
+	if (!record)
+		return false;
+	*stack = (struct raw_stack){ .record = record, .frame_count = record->frame_count };
+	stack->kernel = (const void *)reader_take(&in, (record->kernel_count + 1U) / 2 * 16ULL);
+	stack->frames = (const void *)reader_take(&in, record->frame_count * sizeof(struct raw_frame));
+	if (record->copy_bytes) {
+		stack->start = (const void *)reader_take(&in, sizeof(struct walk_start));
+		stack->copy = reader_take(&in, record->copy_bytes);
+	}
+	return !in.failed;
+}
+
+static inline bool raw_frame_is_java(const struct raw_frame *frame)
+{
+	return raw_kind(frame) != RAW_NATIVE && raw_kind(frame) != RAW_GAP;
+}

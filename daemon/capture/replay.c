@@ -1,0 +1,151 @@
+#include "daemon/capture/replay.h"
+
+#include "bpf/walker/walker.h"
+
+/* A native call may put its return address and an alignment word below the anchor's sp. */
+#define ANCHOR_SLACK_BYTES 32
+
+struct host_walk {
+	struct walk walk;
+	struct replay *replay;
+	const struct unwind_table *table; /* of the last mapping that was looked up */
+};
+
+static struct replay *replay_of(struct walk *w)
+{
+	return ((struct host_walk *)w)->replay;
+}
+
+static bool access_is_live(struct walk *w)
+{
+	return !replay_of(w)->stack->copy;
+}
+
+static bool access_memory(struct walk *w, void *to, u32 size, u64 address)
+{
+	return target_read(replay_of(w)->code->target, address, to, size);
+}
+
+static u64 access_stack(struct walk *w, u64 address)
+{
+	const struct raw_stack *stack = replay_of(w)->stack;
+	u64 word = 0;
+
+	if (access_is_live(w)) {
+		w->now.read_failed |= address % 8 || !access_memory(w, &word, sizeof(word), address);
+		return word;
+	}
+
+	struct reader in = reader_of(stack->copy, stack->record->copy_bytes);
+
+	word = reader_uint_at(&in, address - stack->start->copy_address, sizeof(word));
+	w->now.read_failed |= address % 8 || in.failed;
+	return word;
+}
+
+static int access_mapping(struct walk *w, u64 pc)
+{
+	struct replay *replay = replay_of(w);
+	const struct mapping *mapping = address_space_find(replay->code->space, pc);
+
+	if (!mapping)
+		return false;
+	w->now.mapping = mapping_for_walker(mapping, replay->code->anonymous_table);
+	if (w->now.mapping.table.id >= TABLE_FIRST_ID)
+		((struct host_walk *)w)->table = &file_module(mapping->file)->table;
+	else if (w->now.mapping.table.id == TABLE_PENDING && mapping->file)
+		replay->needed_file = mapping->file;
+	else if (w->now.mapping.table.id == TABLE_PENDING)
+		replay->needs_jvm = true;
+	return true;
+}
+
+static const union unwind_page *access_table_page(struct walk *w, u32 table_id, u32 page)
+{
+	const struct code_view *code = replay_of(w)->code;
+	const struct unwind_table *table = ((struct host_walk *)w)->table;
+
+	if (table_id < TABLE_FIRST_ID)
+		return NULL;
+	if (table_id == code->interpreter_table)
+		table = jvm_interpreter_table(code->jvm);
+	return page < table->page_count ? &table->pages[page] : NULL;
+}
+
+static int access_learned_rule(struct walk *w, int wanted)
+{
+	struct replay *replay = replay_of(w);
+
+	if (!wanted)
+		return false;
+	w->rule = jvm_learn_rule(replay->code->jvm, &w->now.blob, w->now.pc);
+	if (replay->on_learned)
+		replay->on_learned(replay->context, w->now.pc, hotspot_blob_check(&w->now.blob), &w->rule);
+	return true;
+}
+
+static void access_note_code(struct walk *w, u64 address, u32 check)
+{
+	(void)w, (void)address, (void)check;
+}
+
+struct walk_target code_view_target(const struct code_view *code)
+{
+	struct walk_target target = { 0 };
+
+	if (code->jvm) {
+		target.jvm = *jvm_layout(code->jvm);
+		target.jvm.interpreter_table.id = code->interpreter_table;
+	}
+	return target;
+}
+
+/* Whether the walk has come to the frame from which BPF went on by the anchor. */
+static bool meets_bpf(struct walk *w, const struct walk_start *start)
+{
+	return start->resume_sp && start->resume_sp - SP(w) <= ANCHOR_SLACK_BYTES &&
+	       walk_in_code_cache(w, w->now.pc);
+}
+
+static void append_bpf_frames(struct walk *w, const struct raw_stack *stack)
+{
+	for (u64 i = stack->start->resume_index; i < stack->frame_count; i++) {
+		if (w->now.slot == MAX_USER_FRAMES) {
+			walk_emit_gap(w, GAP_DEPTH);
+			break;
+		}
+		walk_emit(w, stack->frames[i].address, stack->frames[i].check, stack->frames[i].info);
+	}
+	w->now.is_done = true;
+}
+
+void replay_run(struct replay *replay)
+{
+	static __thread struct host_walk *host;
+	const struct walk_start *start = replay->stack->start;
+	bool has_met = false;
+
+	if (!host)
+		host = xcalloc(1, sizeof(*host));
+	host->replay = replay;
+
+	struct walk *w = &host->walk;
+
+	w->target = code_view_target(replay->code);
+	w->start = *start;
+	replay->needed_file = NULL;
+	replay->needs_jvm = false;
+	replay->read_java_frames = false;
+	walk_begin(w, 0);
+	for (int i = 0; i < MAX_WALK_STEPS && !has_met && !walk_step(w); i++)
+		has_met = meets_bpf(w, start);
+	for (u32 i = 0; i < w->now.slot; i++)
+		replay->read_java_frames |= raw_frame_is_java(&w->frames[i]);
+	/* If this walk ended in a gap, what BPF found after its own is still good. */
+	if (has_met || (start->resume_sp && SP(w) < start->resume_sp && w->now.slot &&
+			raw_kind(&w->frames[w->now.slot - 1]) == RAW_GAP))
+		append_bpf_frames(w, replay->stack);
+	walk_end(w);
+	replay->frames = w->frames;
+	replay->frame_count = w->now.slot;
+}

@@ -1,0 +1,38 @@
+/*
+ * The walker, built for user space. It repeats a walk on a copy of the stack, with tables and
+ * rules that BPF did not have.
+ */
+#pragma once
+
+#include "daemon/capture/address_space.h"
+#include "daemon/capture/raw_stack.h"
+#include "symbolizer/hotspot/jvm.h"
+
+/* What is known of a process's code. */
+struct code_view {
+	const struct target *target;
+	const struct address_space *space;
+	struct jvm *jvm; /* NULL if it has none, or none yet */
+	u32 interpreter_table;
+	u32 anonymous_table; /* the table id for code without a file */
+};
+
+struct replay {
+	/* Set by the caller. Without a copy, the stack is read from the stopped process. */
+	const struct code_view *code;
+	const struct raw_stack *stack;
+	void (*on_learned)(void *context, u64 pc, u32 check, const struct unwind_rule *rule);
+	void *context;
+
+	/* The whole stack, with whatever BPF found past the gap. It lasts until the thread's next. */
+	const struct raw_frame *frames;
+	u32 frame_count;
+	bool read_java_frames; /* from memory as it is now, not as it was */
+	struct file *needed_file; /* the walk wants it loaded */
+	bool needs_jvm;
+};
+
+void replay_run(struct replay *replay);
+
+/* The target as the walker sees it, but for its mappings. */
+struct walk_target code_view_target(const struct code_view *code);

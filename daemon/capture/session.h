@@ -1,0 +1,26 @@
+/* One capture, from loading the BPF programs to the finished profile. */
+#pragma once
+
+#include "daemon/capture/options.h"
+
+struct session;
+
+/* When this returns, the probes are live, and SIGINT, SIGTERM and SIGHUP only end the capture. */
+int session_start(const struct capture_options *options, struct session **out, struct error *err);
+const struct profile_info *session_info(const struct session *session);
+
+/* Captures for up to @slice_ns. Returns false once the time is up, or we or the target are told to end. */
+bool session_run(struct session *session, u64 slice_ns);
+
+struct session_progress {
+	u64 elapsed_ns;
+	struct profile_totals totals;
+	u64 walking_ns; /* in BPF programs */
+};
+
+struct session_progress session_progress(struct session *session);
+
+/* Stops capturing, and gives the profile. */
+struct profile *session_finish(struct session *session);
+/* Waits until the command, if any, has ended. Gives its exit status as a shell would. */
+int session_close(struct session *session);

@@ -1,0 +1,14 @@
+/* The timers that drive CPU sampling, one on each CPU that is online. */
+#pragma once
+
+#include "common/vec.h"
+#include "include/types.h"
+
+struct timers {
+	VEC(int) fds;
+	u64 period_ns;
+};
+
+/* Runs the BPF program @program_fd about every @interval_ns, and sets the true period. */
+int timers_start(struct timers *timers, u64 interval_ns, int program_fd, struct error *err);
+void timers_stop(struct timers *timers);

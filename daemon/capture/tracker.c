@@ -1,0 +1,161 @@
+#include "daemon/capture/tracker.h"
+
+#include "common/hash.h"
+#include "common/log.h"
+#include "daemon/capture/probes.h"
+
+struct tracked {
+	u32 pid;
+	u32 serial; /* 0 until a record from BPF tells it */
+	u32 watch_flags;
+	struct process *process;
+	UT_hash_handle hh;
+};
+
+void tracker_init(struct tracker *tracker, struct process_context *context, struct changes *changes)
+{
+	*tracker = (struct tracker){ .context = context, .changes = changes };
+	tracker->no_process = process_new(context, 0, NULL);
+}
+
+static struct tracked *find(const struct tracker *tracker, u32 pid)
+{
+	struct tracked *tracked;
+
+	HASH_FIND(hh, tracker->by_pid, &pid, sizeof(pid), tracked);
+	return tracked;
+}
+
+/* Gives @pid a new address space, in place of any that it had. */
+static struct tracked *renew(struct tracker *tracker, u32 pid, struct process *parent)
+{
+	struct tracked *tracked = find(tracker, pid);
+
+	if (tracked) {
+		process_end(tracked->process);
+	} else {
+		tracked = xcalloc(1, sizeof(*tracked));
+		tracked->pid = pid;
+		HASH_ADD(hh, tracker->by_pid, pid, sizeof(pid), tracked);
+	}
+	tracked->serial = 0;
+	tracked->process = process_new(tracker->context, pid, parent);
+	return tracked;
+}
+
+static void set_serial(struct tracked *tracked, u32 serial)
+{
+	tracked->serial = serial;
+	process_set_serial(tracked->process, serial);
+}
+
+static void forget(struct tracker *tracker, struct tracked *tracked)
+{
+	if (tracker->context->probes)
+		probes_detach(tracker->context->probes, tracked->pid);
+	process_end(tracked->process);
+	HASH_DEL(tracker->by_pid, tracked);
+	free(tracked);
+}
+
+int tracker_add(struct tracker *tracker, u32 pid, u32 watch_flags, bool prepare, struct error *err)
+{
+	u32 serial;
+
+	if (programs_watch(tracker->context->bpf, pid, watch_flags, &serial, err) < 0)
+		return err->code;
+
+	struct tracked *tracked = renew(tracker, pid, NULL);
+
+	tracked->watch_flags = watch_flags;
+	set_serial(tracked, serial);
+	process_read_mappings(tracked->process, prepare);
+	return 0;
+}
+
+static void on_fork(struct tracker *tracker, const struct change *change)
+{
+	const struct tracked *parent = find(tracker, change->parent_pid);
+	struct tracked *dead = find(tracker, change->pid);
+
+	/* Its exit was not reported, or this is the fork of a process that we were then told of. */
+	if (dead && dead->serial && dead->serial == programs_serial(tracker->context->bpf, dead->pid))
+		return;
+	if (dead)
+		forget(tracker, dead);
+	if (parent && parent->watch_flags & WATCH_CHILDREN)
+		renew(tracker, change->pid, parent->process)->watch_flags = WATCH_CHILDREN;
+}
+
+static void on_exec(struct tracker *tracker, const struct tracked *tracked)
+{
+	if (tracked->serial && tracker->context->probes)
+		vec_push(&tracker->replaced_serials, tracked->serial);
+	renew(tracker, tracked->pid, NULL);
+}
+
+static void on_change(const struct change *change, void *context)
+{
+	struct tracker *tracker = context;
+	const struct tracked *tracked = find(tracker, change->pid);
+
+	switch (change->kind) {
+	case CHANGE_FORK:
+		on_fork(tracker, change);
+		break;
+	case CHANGE_EXEC:
+		if (tracked)
+			on_exec(tracker, tracked);
+		break;
+	case CHANGE_MAPPING:
+		if (tracked)
+			process_add_mapping(tracked->process, &change->mapping);
+		break;
+	case CHANGE_LOST:
+		log_debug("records of new mappings were lost; reading all again");
+		for (tracked = tracker->by_pid; tracked; tracked = tracked->hh.next)
+			process_read_mappings(tracked->process, false);
+		break;
+	}
+}
+
+static struct process *process_of(struct tracker *tracker, const struct record_header *header)
+{
+	struct tracked *tracked = find(tracker, header->pid);
+
+	if (!header->serial)
+		return tracker->no_process;
+	if (tracked && !tracked->serial)
+		set_serial(tracked, header->serial);
+	if (tracked && tracked->serial == header->serial)
+		return tracked->process;
+	/* We missed its fork or exec. */
+	if (tracked)
+		on_exec(tracker, tracked);
+	else
+		tracked = renew(tracker, header->pid, NULL);
+	set_serial(tracked, header->serial);
+	process_read_mappings(tracked->process, false);
+	return tracked->process;
+}
+
+void tracker_take_record(struct tracker *tracker, const void *record, size_t size)
+{
+	const struct record_header *header = record;
+
+	tracker_catch_up(tracker, header->time_ns);
+	if (header->type != RECORD_EXIT) {
+		process_add_stack(process_of(tracker, header), record, size);
+		return;
+	}
+
+	struct tracked *tracked = find(tracker, header->pid);
+
+	if (tracked)
+		forget(tracker, tracked);
+}
+
+void tracker_catch_up(struct tracker *tracker, u64 time_ns)
+{
+	changes_apply(tracker->changes, time_ns, on_change, tracker);
+}

@@ -1,0 +1,26 @@
+/*
+ * Knows which address space each watched pid has, and routes the kernel's records to it. It runs on
+ * the thread that reads the ring, and never touches a target.
+ */
+#pragma once
+
+#include "daemon/capture/changes.h"
+#include "daemon/capture/process.h"
+
+struct tracker {
+	struct process_context *context;
+	struct changes *changes;
+	struct tracked *by_pid;
+	struct process *no_process; /* takes the stacks that have no user part */
+	VEC(u32) replaced_serials;  /* by an exec */
+};
+
+void tracker_init(struct tracker *tracker, struct process_context *context, struct changes *changes);
+
+/* Begins to watch a running process. With @prepare, its files are loaded before they are needed. */
+int tracker_add(struct tracker *tracker, u32 pid, u32 watch_flags, bool prepare, struct error *err);
+
+/* Takes one record from the ring, after the changes that came before it. */
+void tracker_take_record(struct tracker *tracker, const void *record, size_t size);
+/* Takes the changes up to @time_ns, when the ring holds nothing older. */
+void tracker_catch_up(struct tracker *tracker, u64 time_ns);

@@ -1,0 +1,176 @@
+#include "daemon/capture/workers.h"
+
+#include <pthread.h>
+#include <utlist.h>
+
+#include "common/alloc.h"
+#include "common/clock.h"
+#include "common/lock.h"
+
+#define WORKER_STACK_BYTES (4 << 20)
+
+struct strand {
+	struct workers *workers;
+	struct job *jobs;
+	bool is_held, is_closed;
+	bool is_scheduled; /* it is in the ready list, or running */
+	struct strand *prev, *next;
+};
+
+struct workers {
+	pthread_mutex_t lock;
+	pthread_cond_t has_work, is_drained;
+	struct strand *ready;
+	u32 ready_count, thread_count, running_count;
+	u64 posted_jobs, finished_jobs;
+};
+
+struct workers *workers_new(void)
+{
+	struct workers *workers = xcalloc(1, sizeof(*workers));
+
+	pthread_mutex_init(&workers->lock, NULL);
+	pthread_cond_init(&workers->has_work, NULL);
+	pthread_cond_init(&workers->is_drained, NULL);
+	return workers;
+}
+
+/* Queues, keeps or frees a strand whose state has changed. */
+static void settle(struct strand *strand)
+{
+	if (strand->is_scheduled || strand->is_held)
+		return;
+	if (strand->jobs) {
+		strand->is_scheduled = true;
+		DL_APPEND(strand->workers->ready, strand);
+		strand->workers->ready_count++;
+	} else if (strand->is_closed) {
+		free(strand);
+	}
+}
+
+static void *work(void *argument);
+
+/* Every ready strand gets a thread, since those that are running may never finish. */
+static void wake_locked(struct workers *workers)
+{
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	for (u32 i = 0; i < MIN(workers->ready_count, MAX_WORKERS); i++)
+		pthread_cond_signal(&workers->has_work);
+	pthread_attr_init(&attributes);
+	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+	pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
+	while (workers->thread_count < MIN(workers->running_count + workers->ready_count, MAX_WORKERS) &&
+	       pthread_create(&thread, &attributes, work, workers) == 0)
+		workers->thread_count++;
+	pthread_attr_destroy(&attributes);
+}
+
+static void run_strand(struct workers *workers, struct strand *strand)
+{
+	struct job *jobs = MOVE(strand->jobs), *job, *following;
+	u64 count = 0;
+
+	workers->running_count++;
+	pthread_mutex_unlock(&workers->lock);
+	DL_FOREACH_SAFE(jobs, job, following) {
+		job->run(job);
+		count++;
+	}
+	pthread_mutex_lock(&workers->lock);
+	workers->running_count--;
+	workers->finished_jobs += count;
+	strand->is_scheduled = false;
+	settle(strand);
+	if (workers->finished_jobs == workers->posted_jobs)
+		pthread_cond_broadcast(&workers->is_drained);
+}
+
+static void *work(void *argument)
+{
+	struct workers *workers = argument;
+
+	pthread_mutex_lock(&workers->lock);
+	for (;;) {
+		while (!workers->ready)
+			pthread_cond_wait(&workers->has_work, &workers->lock);
+
+		struct strand *strand = workers->ready;
+
+		DL_DELETE(workers->ready, strand);
+		workers->ready_count--;
+		run_strand(workers, strand);
+	}
+	return NULL;
+}
+
+void workers_wake(struct workers *workers)
+{
+	LOCKED(&workers->lock);
+	if (workers->ready)
+		wake_locked(workers);
+}
+
+bool workers_drain(struct workers *workers, u64 timeout_ns)
+{
+	LOCKED(&workers->lock);
+	u64 end_ns = now_ns() + timeout_ns;
+	struct timespec end = { (time_t)(end_ns / NS_PER_S), (long)(end_ns % NS_PER_S) };
+
+	wake_locked(workers);
+	while (workers->finished_jobs != workers->posted_jobs)
+		if (pthread_cond_clockwait(&workers->is_drained, &workers->lock, CLOCK_MONOTONIC, &end))
+			return false;
+	return true;
+}
+
+u64 workers_finished_jobs(struct workers *workers)
+{
+	LOCKED(&workers->lock);
+	return workers->finished_jobs;
+}
+
+struct strand *strand_new(struct workers *workers, bool is_held)
+{
+	struct strand *strand = xcalloc(1, sizeof(*strand));
+
+	strand->workers = workers;
+	strand->is_held = is_held;
+	return strand;
+}
+
+void strand_release(struct strand *strand)
+{
+	struct workers *workers = strand->workers;
+
+	LOCKED(&workers->lock);
+	strand->is_held = false;
+	settle(strand);
+	wake_locked(workers);
+}
+
+void strand_post(struct strand *strand, struct job *job)
+{
+	LOCKED(&strand->workers->lock);
+	DL_APPEND(strand->jobs, job);
+	strand->workers->posted_jobs++;
+	settle(strand);
+}
+
+void strand_close(struct strand *strand)
+{
+	LOCKED(&strand->workers->lock);
+	strand->is_closed = true;
+	settle(strand);
+}
+
+void workers_run(struct workers *workers, struct job *job)
+{
+	struct strand *strand = strand_new(workers, false);
+
+	strand_post(strand, job);
+	strand_close(strand);
+	workers_wake(workers);
+}

@@ -1,0 +1,36 @@
+/*
+ * Threads for work that may block on a target. Jobs on one strand run one at a time, in order, so
+ * a target that never answers stalls its own strand and no other.
+ */
+#pragma once
+
+#include "include/types.h"
+
+#define MAX_WORKERS 64
+
+struct workers;
+struct strand;
+
+/* Embed it first in a larger struct. @run owns the job. */
+struct job {
+	void (*run)(struct job *);
+	struct job *prev, *next;
+};
+
+/* The threads are never joined, since one may be stuck; they end with the program. */
+struct workers *workers_new(void);
+/* Starts the jobs that were posted. Posting many and waking once saves context switches. */
+void workers_wake(struct workers *workers);
+/* Waits until no job is left, for at most @timeout_ns. Returns whether that happened. */
+bool workers_drain(struct workers *workers, u64 timeout_ns);
+u64 workers_finished_jobs(struct workers *workers);
+
+/* A strand that is held runs nothing until strand_release(). */
+struct strand *strand_new(struct workers *workers, bool is_held);
+void strand_release(struct strand *strand);
+void strand_post(struct strand *strand, struct job *job);
+/* Frees the strand once its jobs have run. Nothing may be posted afterwards. */
+void strand_close(struct strand *strand);
+
+/* Runs @job on a strand of its own, at once. */
+void workers_run(struct workers *workers, struct job *job);

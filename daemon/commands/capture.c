@@ -1,0 +1,83 @@
+/* `record` and `leaks`: one capture, written to one result. */
+#include "daemon/commands/commands.h"
+
+#include <string.h>
+#include <time.h>
+
+#include "common/log.h"
+#include "daemon/commands/capture_flags.h"
+#include "daemon/commands/summary.h"
+#include "daemon/formats/output.h"
+
+#define PROGRESS_NS (500 * NS_PER_MS)
+
+/* A command keeps its stdout, so the result needs a file even if none was named. */
+static char *default_path(const struct capture_request *request)
+{
+	const char *extension = output_extension(request->format ?: "folded") ?: "";
+	time_t now = time(NULL);
+	char stamp[32];
+
+	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime(&now));
+	return xasprintf("mixstack-%s-%s-%d%s", request->capture.event == EVENT_LEAKS ? "leaks" : "cpu",
+			 stamp, getpid(), extension);
+}
+
+static int run_capture(const struct capture_request *request, const char *path)
+{
+	SCOPED(output) struct output *output = NULL;
+	struct session *session;
+	struct error err;
+
+	if (output_open(path, request->format, &output, &err) < 0)
+		return command_fail(&err, err.code == -EINVAL ? EXIT_USAGE : EXIT_FAILURE);
+	if (session_start(&request->capture, &session, &err) < 0)
+		return command_fail(&err, EXIT_FAILURE);
+	summary_print_start(session_info(session), &request->capture);
+	/* A command has the terminal to itself. */
+	while (session_run(session, PROGRESS_NS))
+		if (!request->capture.command)
+			summary_print_progress(session_info(session), session_progress(session));
+	log_progress_end();
+
+	u64 walking_ns = session_progress(session).walking_ns;
+	SCOPED(profile) struct profile *profile = session_finish(session);
+	int written = output_write(output, profile, &request->view, &err);
+
+	summary_print_end(profile, walking_ns);
+	if (written < 0)
+		command_fail(&err, EXIT_FAILURE);
+	else if (path && strcmp(path, "-") != 0)
+		log_info("wrote %s", path);
+
+	int status = session_close(session);
+
+	return written < 0 ? EXIT_FAILURE : status;
+}
+
+static int capture(enum profile_event event, int argc, char **argv)
+{
+	struct capture_request request;
+	struct error err;
+
+	if (capture_flags_parse(event, argc, argv, &request, &err) < 0)
+		return command_fail(&err, EXIT_USAGE);
+	if (request.wants_help) {
+		capture_flags_print_help(event);
+		return EXIT_SUCCESS;
+	}
+
+	SCOPED(free) char *chosen = request.capture.command && !request.path ? default_path(&request) : NULL;
+
+	return run_capture(&request, chosen ?: request.path);
+}
+
+int command_record(int argc, char **argv)
+{
+	return capture(EVENT_CPU, argc, argv);
+}
+
+int command_leaks(int argc, char **argv)
+{
+	return capture(EVENT_LEAKS, argc, argv);
+}

@@ -1,0 +1,230 @@
+#include "daemon/commands/capture_flags.h"
+
+#include <strings.h>
+
+#include "common/log.h"
+#include "common/text.h"
+#include "daemon/commands/flags.h"
+#include "daemon/commands/values.h"
+
+#define DEFAULT_INTERVAL_NS (10 * NS_PER_MS)
+/* Any faster, and the host would do little but take samples. */
+#define MIN_INTERVAL_NS (100 * NS_PER_US)
+#define MAX_INTERVAL_NS (60 * NS_PER_S)
+#define DEFAULT_SAMPLE_BYTES (64 << 10)
+#define MAX_SAMPLE_BYTES (1 << 30)
+#define MAX_PIDS 1024
+
+enum {
+	FLAG_LINES = FIRST_LONG_FLAG,
+	FLAG_USER,
+	FLAG_UNSAFE_KERNEL,
+	FLAG_SAMPLE,
+	FLAG_OLDER,
+	FLAG_BUDGET,
+	FLAG_COUNT,
+};
+
+/* clang-format off */
+#define COMMON_FLAGS							\
+	{ "pid", required_argument, NULL, 'p' },			\
+	{ "user", required_argument, NULL, FLAG_USER },			\
+	{ "duration", required_argument, NULL, 'd' },			\
+	{ "file", required_argument, NULL, 'f' },			\
+	{ "output", required_argument, NULL, 'o' },			\
+	{ "threads", no_argument, NULL, 't' },				\
+	{ "annotate", no_argument, NULL, 'a' },				\
+	{ "lines", no_argument, NULL, FLAG_LINES },			\
+	{ "unsafe-kernel", no_argument, NULL, FLAG_UNSAFE_KERNEL },	\
+	{ "verbose", no_argument, NULL, 'v' },				\
+	{ "help", no_argument, NULL, 'h' }
+/* clang-format on */
+
+static const struct option record_flags[] = {
+	COMMON_FLAGS,
+	{ "event", required_argument, NULL, 'e' },
+	{ "interval", required_argument, NULL, 'i' },
+	{ 0 },
+};
+
+static const struct option leaks_flags[] = {
+	COMMON_FLAGS,
+	{ "sample", required_argument, NULL, FLAG_SAMPLE },
+	{ "older", required_argument, NULL, FLAG_OLDER },
+	{ "budget", required_argument, NULL, FLAG_BUDGET },
+	{ "count", no_argument, NULL, FLAG_COUNT },
+	{ 0 },
+};
+
+static const char record_help[] =
+	"Usage: mixstack record TARGET [FLAGS]\n"
+	"Samples where a process uses CPU, from the kernel through native code into Java.\n"
+	"\n"
+	"  mixstack record -p 4242 -d 30 -f cpu.html\n"
+	"  mixstack record -i 1ms -f cpu.folded -- java -jar app.jar\n"
+	"\n"
+	"Sampling:\n"
+	"  -e, --event cpu       what to sample\n"
+	"  -i, --interval TIME   CPU time between samples, from 100us (default 10ms)\n";
+
+static const char leaks_help[] =
+	"Usage: mixstack leaks TARGET [FLAGS]\n"
+	"Reports native memory that was allocated during the capture and is still live.\n"
+	"\n"
+	"  mixstack leaks -p 4242 -d 2m --older 30s\n"
+	"  mixstack leaks --sample 0 -f leaks.html -- java -jar app.jar\n"
+	"\n"
+	"Tracing:\n"
+	"      --sample SIZE     track about one block per SIZE bytes; 0 tracks all (default 64k)\n"
+	"      --older TIME      leave out blocks younger than this at the end (default 0)\n"
+	"      --budget off      never pause tracing to bound its cost\n"
+	"      --count           weigh stacks by blocks, not bytes\n";
+
+static const char common_help[] =
+	"  -d, --duration TIME   stop after 30 (seconds), 500ms, 2m; default: at Ctrl-C or exit\n"
+	"\n"
+	"Target:\n"
+	"  -p, --pid PID[,PID]   running processes, with all their threads\n"
+	"  -- COMMAND ARGS       run it, follow its children, and pass on its exit status\n"
+	"      --user NAME       run the command as this user (default: sudo's caller)\n"
+	"\n"
+	"Result:\n"
+	"  -f, --file FILE       write here, in the format of its extension\n"
+	"  -o, --output FORMAT   folded, html or text (default: text on a terminal, else folded)\n"
+	"  -t, --threads         give each thread its own root\n"
+	"  -a, --annotate        mark Java frames: _[0] interpreted, _[1] C1, _[j] C2, _[i] inlined\n"
+	"      --lines           add line numbers to Java frames\n"
+	"\n"
+	"Other:\n"
+	"      --unsafe-kernel   run on a kernel version that is known to freeze\n"
+	"  -v, --verbose         show what is loaded, and the verifier's log\n"
+	"  -h, --help            show this\n";
+
+void capture_flags_print_help(enum profile_event event)
+{
+	printf("%s%s", event == EVENT_LEAKS ? leaks_help : record_help, common_help);
+}
+
+static int add_pids(struct capture_options *capture, const char *list, struct error *err)
+{
+	SCOPED(free) char *copy = xstrdup(list);
+	char *rest = NULL, *word = strtok_r(copy, ", \t\r\n", &rest);
+
+	do {
+		bool is_new = true;
+		u32 pid;
+
+		if (value_pid(word ?: "", &pid, err) < 0)
+			return err->code;
+		vec_for_each(known, &capture->pids)
+			is_new &= *known != pid;
+		if (is_new)
+			vec_push(&capture->pids, pid);
+		if (capture->pids.count > MAX_PIDS)
+			return error_set(err, -EINVAL, "-p takes at most %d processes", MAX_PIDS);
+	} while ((word = strtok_r(NULL, ", \t\r\n", &rest)));
+	return 0;
+}
+
+static int take_amount(int flag, const char *value, struct capture_options *capture, struct error *err)
+{
+	switch (flag) {
+	case 'd':
+		if (value_duration("-d", value, NS_PER_S, &capture->duration_ns, err) < 0)
+			return err->code;
+		return capture->duration_ns ? 0 : error_set(err, -EINVAL, "-d: '%s' is no time at all (leave -d out to run until stopped)", value);
+	case 'i':
+		if (value_duration("-i", value, 0, &capture->interval_ns, err) < 0)
+			return err->code;
+		if (capture->interval_ns < MIN_INTERVAL_NS || capture->interval_ns > MAX_INTERVAL_NS)
+			return error_set(err, -EINVAL, "-i: '%s' is out of range (give 100us to 60s)", value);
+		return 0;
+	case FLAG_SAMPLE:
+		if (value_bytes("--sample", value, &capture->sample_bytes, err) < 0)
+			return err->code;
+		return capture->sample_bytes <= MAX_SAMPLE_BYTES ? 0 : error_set(err, -EINVAL, "--sample: '%s' is too large (give at most 1g)", value);
+	default:
+		return value_duration("--older", value, NS_PER_S, &capture->older_ns, err);
+	}
+}
+
+static int take_flag(int flag, const char *value, void *context, struct error *err)
+{
+	struct capture_request *request = context;
+
+	switch (flag) {
+	case 'p':
+		return add_pids(&request->capture, value, err);
+	case 'e':
+		return strcasecmp(value, "cpu") == 0 ? 0 : error_set(err, -EINVAL, "-e: there is no event '%s' (give cpu)", value);
+	case FLAG_BUDGET:
+		return strcasecmp(value, "off") == 0 ? 0 : error_set(err, -EINVAL, "--budget: '%s' is not supported (give off)", value);
+	case FLAG_USER:
+		request->capture.user = value;
+		break;
+	case 'f':
+		request->path = value;
+		break;
+	case 'o':
+		request->format = value;
+		break;
+	case 't':
+		request->view.threads = request->capture.per_thread = true;
+		break;
+	case 'a':
+		request->view.annotate = true;
+		break;
+	case FLAG_LINES:
+		request->view.lines = true;
+		break;
+	case FLAG_COUNT:
+		request->view.count = true;
+		break;
+	case FLAG_UNSAFE_KERNEL:
+		request->capture.allow_unsafe_kernel = true;
+		break;
+	case 'v':
+		log_set_verbose(true);
+		break;
+	case 'h':
+		request->wants_help = true;
+		break;
+	default:
+		return take_amount(flag, value, &request->capture, err);
+	}
+	return 0;
+}
+
+static int check_request(const struct capture_options *capture, const char *command, struct error *err)
+{
+	int targets = (capture->pids.count > 0) + (capture->command != NULL);
+
+	if (targets != 1)
+		return error_set(err, -EINVAL, "%s needs %s target: -p PID or -- COMMAND", command, targets ? "just one" : "a");
+	if (capture->user && !capture->command)
+		return error_set(err, -EINVAL, "--user goes with -- COMMAND only");
+	if (capture->duration_ns && capture->older_ns >= capture->duration_ns)
+		return error_set(err, -EINVAL, "no block can be %s old after %s (give a shorter --older or a longer -d)",
+				 text_duration(capture->older_ns).text, text_duration(capture->duration_ns).text);
+	return 0;
+}
+
+int capture_flags_parse(enum profile_event event, int argc, char **argv,
+			struct capture_request *request, struct error *err)
+{
+	bool is_leaks = event == EVENT_LEAKS;
+
+	*request = (struct capture_request){
+		.capture = { .event = event, .interval_ns = DEFAULT_INTERVAL_NS,
+			     .sample_bytes = is_leaks ? DEFAULT_SAMPLE_BYTES : 0 },
+	};
+
+	int rest = flags_parse(argc, argv, is_leaks ? leaks_flags : record_flags, take_flag, request, err);
+
+	if (rest < 0 || request->wants_help)
+		return MIN(rest, 0);
+	if (rest < argc && strcmp(argv[rest - 1], "--") != 0)
+		return error_set(err, -EINVAL, "what is '%s'? (write -p before a pid, and -- before a command)", argv[rest]);
+	request->capture.command = rest < argc ? argv + rest : NULL;
+	return check_request(&request->capture, argv[0], err);
+}

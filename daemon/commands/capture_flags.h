@@ -1,0 +1,17 @@
+/* The command lines of `record` and `leaks`. */
+#pragma once
+
+#include "daemon/capture/options.h"
+#include "daemon/profile/view.h"
+
+struct capture_request {
+	struct capture_options capture;
+	struct view_options view;
+	const char *path, *format;
+	bool wants_help;
+};
+
+/* Fails with -EINVAL. */
+int capture_flags_parse(enum profile_event event, int argc, char **argv,
+			struct capture_request *request, struct error *err);
+void capture_flags_print_help(enum profile_event event);

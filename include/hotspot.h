@@ -1,0 +1,216 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* What the walker needs to know about one HotSpot JVM. Offsets come from its own VMStructs. */
+#pragma once
+
+#include "include/types.h"
+#include "include/unwind.h"
+
+#define HOTSPOT_MAX_HEAPS 4
+/* The most that is read of a heap block with its blob's header, of a ConstMethod, of a Symbol. */
+#define HOTSPOT_BLOB_BYTES 512
+#define HOTSPOT_CONST_METHOD_BYTES 64
+#define HOTSPOT_SYMBOL_BYTES 128
+
+struct hotspot_heap {
+	u64 low, high;
+	u64 segment_map;
+};
+
+/* Offsets from the start of the heap block, which the blob follows. */
+struct hotspot_blob_layout {
+	u16 read_size;
+	u16 block_size;
+	u16 used;
+	u16 name;
+	u16 frame_size;
+	u16 frame_complete;
+	u16 code_begin;
+	u16 code_end;
+	u16 verified_entry;
+	u16 osr_entry;
+	u16 deopt_handler;
+	u16 deopt_mh_handler;
+	u16 orig_pc;
+	u16 stub_offset;
+	u16 compile_id;
+	u16 method;
+	bool code_is_relative;	/* the code's bounds and the deopt handlers are offsets */
+	bool fields_are_narrow; /* frame_complete is 16 bits, and verified_entry a 16-bit offset */
+};
+
+struct hotspot_method_layout {
+	u64 shared_begin, shared_end; /* the class archive, whose contents are never freed */
+	u16 const_method;	      /* in Method */
+	u16 pool, name_index, code_size, const_method_size;
+	u16 pool_holder, pool_size;
+	u16 klass_name;
+	u16 symbol_length, symbol_body;
+};
+
+struct hotspot_thread_layout {
+	u16 tls;	  /* from the thread pointer to the JavaThread pointer; 0 if not found */
+	u16 tls_indirect; /* if not 0, one more hop, at this offset less one (musl) */
+	u16 anchor;
+	u16 anchor_sp, anchor_pc, anchor_fp;
+	u16 wrapper_anchor;
+	u16 saved_exception_pc;
+	u16 continuation_entry;
+};
+
+/* Virtual threads. @tail is 0 if the frozen frames can't be read. */
+struct hotspot_continuation_layout {
+	u64 return_barrier;
+	u64 oop_base;
+	u16 tail;
+	u16 chunk_parent, chunk_sp, chunk_bottom, chunk_stack;
+	u8 oop_shift;
+	bool oops_are_narrow;
+	bool oops_are_shifted; /* generational ZGC */
+};
+
+struct hotspot_layout {
+	struct hotspot_heap heaps[HOTSPOT_MAX_HEAPS]; /* all zero if the process is no JVM */
+	u64 interpreter_begin, interpreter_end;
+	struct unwind_table_ref interpreter_table;
+	u64 call_stub_return;
+	u64 collections; /* the address of the count of garbage collections */
+	struct hotspot_blob_layout blob;
+	struct hotspot_method_layout method;
+	struct hotspot_thread_layout thread;
+	struct hotspot_continuation_layout continuation;
+	s16 bcp_slot; /* from an interpreted frame's rbp */
+	u8 log2_segment;
+};
+
+/* A blob is told by the first eight bytes of its name. */
+#define HOTSPOT_TAG(a, b, c, d, e, f, g, h)                                                  \
+	((u64)(a) | (u64)(b) << 8 | (u64)(c) << 16 | (u64)(d) << 24 | (u64)(e) << 32 | \
+	 (u64)(f) << 40 | (u64)(g) << 48 | (u64)(h) << 56)
+#define TAG_NMETHOD HOTSPOT_TAG('n', 'm', 'e', 't', 'h', 'o', 'd', 0)
+#define TAG_NATIVE_NMETHOD HOTSPOT_TAG('n', 'a', 't', 'i', 'v', 'e', ' ', 'n')
+#define TAG_VTABLE_CHUNKS HOTSPOT_TAG('v', 't', 'a', 'b', 'l', 'e', ' ', 'c')
+#define TAG_INLINE_CACHES HOTSPOT_TAG('I', 'n', 'l', 'i', 'n', 'e', 'C', 'a')
+#define TAG_ADAPTERS HOTSPOT_TAG('I', '2', 'C', '/', 'C', '2', 'I', ' ')
+#define TAG_HANDLE_ADAPTERS HOTSPOT_TAG('M', 'e', 't', 'h', 'o', 'd', 'H', 'a')
+#define TAG_SAFEPOINT HOTSPOT_TAG('S', 'a', 'f', 'e', 'p', 'o', 'i', 'n')
+
+/* A code blob's header, the same for every JDK. */
+struct hotspot_blob {
+	u64 address;
+	u64 name; /* the address of the text */
+	u64 tag;
+	u64 code_begin, code_end;
+	s32 frame_bytes;
+	/* The rest is for nmethods. */
+	u32 compile_id;
+	u64 method;
+	u64 verified_entry, osr_entry, frame_complete, stubs_begin;
+	u64 deopt_handler, deopt_mh_handler;
+	s32 orig_pc_offset;
+};
+
+#define SHARED_INLINE static inline __attribute__((always_inline, unused))
+
+/* x86 and its BPF allow unaligned loads; C does not. */
+#ifdef __bpf__
+#define LOAD(type, bytes) (*(const type *)(bytes))
+#else
+#define LOAD(type, bytes)                                         \
+	({                                                        \
+		type loaded_;                                     \
+		__builtin_memcpy(&loaded_, bytes, sizeof(type)); \
+		loaded_;                                          \
+	})
+#endif
+
+/* A field of a copy of @size bytes, a power of two. The copy's buffer has eight bytes to spare. */
+#define FIELD(type, copy, size, offset) LOAD(type, (copy) + ((offset) & ((size)-1)))
+
+SHARED_INLINE bool hotspot_is_nmethod(const struct hotspot_blob *blob)
+{
+	return blob->tag == TAG_NMETHOD || blob->tag == TAG_NATIVE_NMETHOD;
+}
+
+/* What tells a blob from any other that has had, or will have, its address. */
+SHARED_INLINE u32 hotspot_blob_check(const struct hotspot_blob *blob)
+{
+	return hotspot_is_nmethod(blob) ? blob->compile_id : (u32)blob->name;
+}
+
+/* Fills all of @blob but its tag from @copy, a copy of the heap block at @block. False if free. */
+SHARED_INLINE bool hotspot_parse_blob(const struct hotspot_blob_layout *at, const u8 *copy,
+				      u64 block, struct hotspot_blob *blob)
+{
+#define BLOB(type, field) FIELD(type, copy, HOTSPOT_BLOB_BYTES, at->field)
+	u64 address = block + at->block_size;
+
+	blob->address = address;
+	blob->name = BLOB(u64, name);
+	blob->frame_bytes = (s32)(BLOB(u32, frame_size) * 8);
+	blob->compile_id = BLOB(u32, compile_id);
+	blob->method = BLOB(u64, method);
+	blob->osr_entry = BLOB(u64, osr_entry);
+	blob->stubs_begin = address + BLOB(u32, stub_offset);
+	blob->orig_pc_offset = BLOB(s32, orig_pc);
+	if (at->code_is_relative) {
+		blob->code_begin = address + BLOB(u32, code_begin);
+		blob->code_end = address + BLOB(u32, code_end);
+		blob->deopt_handler = address + BLOB(s32, deopt_handler);
+		blob->deopt_mh_handler = address + BLOB(s32, deopt_mh_handler);
+	} else {
+		blob->code_begin = BLOB(u64, code_begin);
+		blob->code_end = BLOB(u64, code_end);
+		blob->deopt_handler = BLOB(u64, deopt_handler);
+		blob->deopt_mh_handler = BLOB(u64, deopt_mh_handler);
+	}
+	if (at->fields_are_narrow) {
+		blob->frame_complete = blob->code_begin + BLOB(s16, frame_complete);
+		blob->verified_entry = blob->code_begin + BLOB(u16, verified_entry);
+	} else {
+		blob->frame_complete = blob->code_begin + BLOB(s32, frame_complete);
+		blob->verified_entry = BLOB(u64, verified_entry);
+	}
+	return BLOB(u8, used) == 1;
+#undef BLOB
+}
+
+SHARED_INLINE bool hotspot_is_shared(const struct hotspot_method_layout *at, u64 address)
+{
+	return address >= at->shared_begin && address < at->shared_end;
+}
+
+/* How much of the Symbol at @address goes into a check. A read never crosses a page. */
+SHARED_INLINE u32 hotspot_symbol_span(u64 address)
+{
+	return MIN(PAGE_BYTES - (address & (PAGE_BYTES - 1)), HOTSPOT_SYMBOL_BYTES);
+}
+
+/* Hashes the text within the first @span bytes of a Symbol, which are in @copy. */
+SHARED_INLINE u64 hotspot_symbol_hash(const struct hotspot_method_layout *at, const u8 *copy,
+				      u32 span)
+{
+	u32 length = FIELD(u16, copy, HOTSPOT_SYMBOL_BYTES, at->symbol_length);
+	u32 end = MIN(at->symbol_body + length, span);
+	u64 hash = length;
+
+	for (u32 i = 0; i < HOTSPOT_SYMBOL_BYTES / 8; i++) {
+		u32 offset = at->symbol_body + i * 8;
+		u64 word = FIELD(u64, copy, HOTSPOT_SYMBOL_BYTES, offset);
+
+		if (offset + 8 >= end)
+			return offset < end ? hash_mix(hash, word << (offset + 8 - end) * 8) : hash;
+		hash = hash_mix(hash, word);
+	}
+	return hash;
+}
+
+/*
+ * What tells a Method from a look-alike that later gets its address: its names, and where its
+ * bytecodes are. A name in the class archive is hashed as its address. Never 0.
+ */
+SHARED_INLINE u32 hotspot_method_check(u64 const_method, u32 code_size, u64 class_name_hash,
+				       u64 name_hash)
+{
+	return hash_mix(hash_mix(hash_mix(const_method, code_size), class_name_hash), name_hash) |
+	       1;
+}

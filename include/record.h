@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/* The records that BPF programs send through the ring buffer. */
+#pragma once
+
+#include "include/types.h"
+#include "include/x86.h"
+
+#define MAX_USER_FRAMES 2048
+#define MAX_KERNEL_FRAMES 128
+#define MAX_STACK_COPY (128 * 1024)
+#define MAX_HIJACKED_RETURNS 8
+#define COMM_BYTES 16
+
+enum raw_kind {
+	RAW_NATIVE,	 /* address: the pc; check: code_mapping_check() */
+	RAW_COMPILED,	 /* address: the nmethod; check: its compile id; offset: of the pc */
+	RAW_INTERPRETED, /* address: the Method; check: hotspot_method_check(); offset: bcp */
+	RAW_STUB,	 /* address: the pc; check: hotspot_blob_check(), or 0 for the call stub */
+	RAW_CONTINUATION, /* where a virtual thread's frames meet its carrier's */
+	RAW_GAP,	 /* offset: enum gap */
+};
+
+/* Why frames are missing. */
+enum gap {
+	GAP_NONE,
+	GAP_UNMAPPED,	   /* a pc outside the known code */
+	GAP_NO_TABLE,	   /* the unwind table was not loaded in time */
+	GAP_NO_RULE,	   /* the table has nothing usable for the pc */
+	GAP_UNREADABLE,	   /* memory was paged out, or beyond the copy of the stack */
+	GAP_FRAME_POINTER, /* code without tables has no frame pointer either */
+	GAP_JAVA_FRAME,	   /* a Java frame was being built or taken down */
+	GAP_STUB,	   /* likewise a JVM stub's */
+	GAP_UNKNOWN_JVM,
+	GAP_FROZEN, /* a virtual thread's frames in the heap */
+	GAP_PROBE,  /* a probe hides a return address */
+	GAP_32_BIT,
+	GAP_STALE, /* the code was gone before it could be named */
+	GAP_DEPTH,
+	GAP_COUNT,
+};
+
+#define RAW_KIND_MASK 0x7U
+#define RAW_INTERRUPTED 0x8U /* the pc is not a return address */
+#define RAW_NO_POSITION 0x10U /* in a prologue or epilogue, or the bcp is unknown */
+#define RAW_OFFSET_SHIFT 8
+#define RAW_OFFSET_MASK 0xffffffU
+
+struct raw_frame {
+	u64 address;
+	u32 check;
+	u32 info; /* kind, flags and offset */
+};
+
+static inline __attribute__((unused)) enum raw_kind raw_kind(const struct raw_frame *frame)
+{
+	return frame->info & RAW_KIND_MASK;
+}
+
+static inline __attribute__((unused)) u32 raw_offset(const struct raw_frame *frame)
+{
+	return frame->info >> RAW_OFFSET_SHIFT;
+}
+
+/* HotSpot's JavaFrameAnchor: the newest Java frame under native code. None if sp is 0. */
+struct anchor {
+	u64 sp, pc, fp;
+};
+
+/* What a walk starts from, besides the stack. User space can repeat the walk with it. */
+struct walk_start {
+	u64 registers[X86_REGISTER_COUNT];
+	u64 pc;
+	u64 thread_pointer;
+	/* A return probe swaps a return address for the trampoline's. */
+	u64 trampoline;
+	struct {
+		u64 slot, pc;
+	} hijacked[MAX_HIJACKED_RETURNS];
+	/* From the JavaThread, once @thread_is_loaded. */
+	struct anchor anchor;
+	u64 saved_exception_pc;
+	u64 continuation_entry;
+	u32 collections;
+	bool thread_is_loaded;
+	bool pc_is_return_address;
+	bool jvm_is_known;
+	/* Where the copy of the stack begins. */
+	u64 copy_address;
+	/* If not 0, the frames from @resume_index on are whole, and begin at this stack pointer. */
+	u64 resume_sp;
+	u64 resume_index;
+};
+
+enum record_type {
+	RECORD_SAMPLE,	   /* a stack_record: one tick of the timer */
+	RECORD_LEAK_STACK, /* a stack_record: the first block with the ledger's key in @key */
+	RECORD_EXIT,	   /* only a record_header */
+};
+
+struct record_header {
+	u64 time_ns;
+	u32 type;
+	u32 pid;
+	u32 serial; /* 0 while the process is between programs or exiting */
+	u32 tid;
+};
+
+/*
+ * Followed by the kernel's pcs, padded to 16 bytes, and the raw frames, each with the leaf first.
+ * If user space may get further than BPF did, a walk_start and a copy of the stack come last.
+ */
+struct stack_record {
+	struct record_header header;
+	u64 key;
+	char process[COMM_BYTES];
+	char thread[COMM_BYTES];
+	u16 kernel_count;
+	u16 frame_count;
+	u32 copy_bytes;
+	u32 site; /* leaks: which allocator function */
+	u32 unused;
+};
+
+/* Why BPF programs dropped a sample or a block. */
+enum drop {
+	DROP_RING_FULL,
+	DROP_NO_SCRATCH,
+	DROP_TOO_MANY_PROCESSES,
+	DROP_LEDGER_FULL,
+	DROP_STACKS_FULL,
+	DROP_COUNT,
+};
+
+struct drop_total {
+	u64 value;
+	u64 count;
+};

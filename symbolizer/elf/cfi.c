@@ -1,0 +1,227 @@
+#include "symbolizer/elf/cfi.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#include "symbolizer/elf/bare_code.h"
+
+/* libdw runs a function's whole program again for each row, so a huge one would take for ever. */
+#define MAX_FDE_BYTES (1 << 16)
+#define DWARF_RETURN_ADDRESS 16
+
+typedef VEC(struct code_range) range_list;
+
+static u64 read_encoded(struct reader *in, u8 encoding, u64 vaddr)
+{
+	u64 base = (encoding & 0x70) == DW_EH_PE_pcrel ? vaddr + in->at : 0;
+
+	switch (encoding & 0x0f) {
+	case DW_EH_PE_sdata4:
+		return base + (s32)reader_uint(in, 4);
+	case DW_EH_PE_udata4:
+		return base + reader_uint(in, 4);
+	default:
+		return base + reader_uint(in, 8);
+	}
+}
+
+static struct reader find_eh_frame(const struct elf_file *file, u64 *vaddr)
+{
+	const GElf_Phdr *index = elf_file_segment(file, PT_GNU_EH_FRAME);
+	GElf_Shdr header;
+	Elf_Scn *section = elf_file_section(file, ".eh_frame", 0, &header);
+	u8 bytes[12];
+
+	if (section || !index) {
+		*vaddr = section ? header.sh_addr : 0;
+		return elf_file_section_bytes(section);
+	}
+
+	struct reader in = reader_of(bytes, elf_file_read(file, index->p_vaddr, bytes, sizeof(bytes)));
+	u8 encoding = reader_uint_at(&in, 1, 1);
+
+	reader_seek(&in, 4);
+	*vaddr = read_encoded(&in, encoding, index->p_vaddr);
+	return elf_file_bytes(file, *vaddr, in.failed ? 0 : ELF_MAX_SECTION_BYTES);
+}
+
+/* The encoding is the data of the letter R, which in practice comes last among those with data. */
+static u8 address_encoding(const struct elf_file *file, Elf_Data *data, Dwarf_Off cie_offset)
+{
+	Dwarf_CFI_Entry entry;
+	Dwarf_Off next;
+
+	if (dwarf_next_cfi(file->header.e_ident, data, true, cie_offset, &next, &entry) != 0 ||
+	    !dwarf_cfi_cie_p(&entry) || !strchr(entry.cie.augmentation, 'R') ||
+	    !entry.cie.augmentation_data_size)
+		return DW_EH_PE_absptr;
+	return entry.cie.augmentation_data[entry.cie.augmentation_data_size - 1];
+}
+
+static int compare_ranges(const void *a, const void *b)
+{
+	return COMPARE(((const struct code_range *)a)->begin, ((const struct code_range *)b)->begin);
+}
+
+/* libdw looks up an address but can't list functions, so their bounds are read here. */
+static void list_functions(const struct elf_file *file, range_list *functions)
+{
+	u64 vaddr = 0;
+	struct reader in = find_eh_frame(file, &vaddr);
+	Elf_Data data = { .d_buf = (void *)in.bytes, .d_size = in.size, .d_type = ELF_T_BYTE };
+	Dwarf_CFI_Entry entry;
+	Dwarf_Off next;
+
+	for (Dwarf_Off at = 0; in.size && functions->count < UNWIND_MAX_ROWS &&
+			       dwarf_next_cfi(file->header.e_ident, &data, true, at, &next, &entry) == 0;
+	     at = next) {
+		if (dwarf_cfi_cie_p(&entry) || entry.fde.end - entry.fde.start > MAX_FDE_BYTES)
+			continue;
+
+		u8 encoding = address_encoding(file, &data, entry.fde.CIE_pointer);
+
+		reader_seek(&in, entry.fde.start - in.bytes);
+
+		u64 begin = read_encoded(&in, encoding, vaddr);
+		u64 size = read_encoded(&in, encoding & 0x0f, vaddr);
+
+		if (!in.failed && size && begin < UINT32_MAX && size < UINT32_MAX - begin)
+			vec_push(functions, { begin, begin + size });
+	}
+	vec_sort(functions, compare_ranges);
+}
+
+/* Reads "register + offset" from the first operation. */
+static bool read_base(const Dwarf_Op *op, struct unwind_value *value)
+{
+	u64 base = op->atom == DW_OP_bregx ? op->number : (u64)op->atom - DW_OP_breg0;
+	s64 offset = (s64)(op->atom == DW_OP_bregx ? op->number2 : op->number);
+
+	*value = unwind_sum(base, (s32)offset);
+	return base < X86_REGISTER_COUNT && offset == value->offset;
+}
+
+static enum unwind_kind read_cfa(Dwarf_Frame *frame, struct unwind_value *cfa)
+{
+	Dwarf_Op *ops;
+	size_t count;
+
+	if (dwarf_frame_cfa(frame, &ops, &count) != 0 || !count || !read_base(ops, cfa))
+		return RULE_NONE;
+	if (count == 1)
+		return RULE_VALUES;
+	if (count == 9 && ops[1].atom == DW_OP_breg16 && ops[4].atom == DW_OP_lit11)
+		return RULE_PLT;
+	/* With branch tracking the push comes at another byte; those stubs run once each. */
+	if (count == 9 && ops[1].atom == DW_OP_breg16)
+		return RULE_VALUES;
+	/* Functions that realign the stack, and OpenSSL's assembly, save the old stack pointer. */
+	if (ops[1].atom != DW_OP_deref || count > 3 ||
+	    (count == 3 && (ops[2].atom != DW_OP_plus_uconst || ops[2].number > INT8_MAX)))
+		return RULE_NONE;
+	cfa->how = UNWIND_LOAD;
+	cfa->addend = (s8)(count == 3 ? ops[2].number : 0);
+	return RULE_VALUES;
+}
+
+/* Returns false if the information says nothing of the register. */
+static bool read_register(Dwarf_Frame *frame, int number, struct unwind_value *value)
+{
+	Dwarf_Op room[3], *ops;
+	size_t count;
+
+	*value = (struct unwind_value){ 0 };
+	if (dwarf_frame_register(frame, number, room, &ops, &count) != 0)
+		return true;
+	if (!count)
+		return false;
+
+	bool is_value = ops[count - 1].atom == DW_OP_stack_value;
+	bool from_cfa = ops[0].atom == DW_OP_call_frame_cfa;
+	const Dwarf_Op *last = &ops[count - 1 - (is_value && count > 1)];
+	struct unwind_value found;
+
+	if (last - ops > from_cfa)
+		return true;
+	if (last->atom == DW_OP_regx && last->number < X86_REGISTER_COUNT) {
+		*value = unwind_sum(last->number, 0);
+		return true;
+	}
+	if (last->atom == DW_OP_plus_uconst || last->atom == DW_OP_call_frame_cfa)
+		found = unwind_sum(UNWIND_CFA, last == ops ? 0 : (s32)last->number);
+	else if (!read_base(last, &found))
+		return true;
+	found.how = is_value ? UNWIND_SUM : UNWIND_LOAD;
+	*value = found;
+	return true;
+}
+
+static struct unwind_rule read_rule(Dwarf_Frame *frame, bool is_signal_frame)
+{
+	struct unwind_rule rule = { .kind = RULE_NONE };
+	struct unwind_value stack_pointer;
+
+	if (is_signal_frame)
+		return (struct unwind_rule){ .kind = RULE_SIGNAL };
+	if (!read_register(frame, DWARF_RETURN_ADDRESS, &rule.pc))
+		return (struct unwind_rule){ .kind = RULE_ROOT };
+	if (!read_register(frame, X86_BP, &rule.bp))
+		rule.bp = unwind_sum(X86_BP, 0);
+	if (!read_register(frame, X86_BX, &rule.bx))
+		rule.bx = unwind_sum(X86_BX, 0);
+
+	enum unwind_kind kind = read_cfa(frame, &rule.cfa);
+
+	/* longjmp and setcontext keep the new stack pointer in a register, and the CFA elsewhere. */
+	if (kind == RULE_VALUES && rule.pc.base != UNWIND_CFA &&
+	    read_register(frame, X86_SP, &stack_pointer) && stack_pointer.base != UNWIND_CFA)
+		kind = RULE_NONE;
+	rule.kind = kind;
+	return rule;
+}
+
+static void add_function(Dwarf_CFI *cfi, struct code_range function, struct unwind_table *table)
+{
+	vec_push(&table->functions, function);
+	/* The start that libdw reports for a row is wrong after a restore_state; its end is right. */
+	for (Dwarf_Addr at = function.begin, end = 0; at < function.end; at = end) {
+		SCOPED(free) Dwarf_Frame *frame = NULL;
+		bool is_signal_frame = false;
+
+		if (!cfi || dwarf_cfi_addrframe(cfi, at, &frame) != 0 ||
+		    dwarf_frame_info(frame, NULL, &end, &is_signal_frame) < 0 || end <= at ||
+		    unwind_table_is_full(table)) {
+			unwind_table_add_kind(table, at, RULE_NONE);
+			return;
+		}
+
+		struct unwind_rule rule = read_rule(frame, is_signal_frame);
+
+		unwind_table_add(table, at, &rule);
+	}
+}
+
+void cfi_build_table(const struct elf_file *file, const struct symtab *symbols,
+		     struct unwind_table *table)
+{
+	range_list functions = { 0 };
+	struct bare_code bare;
+	u32 covered = 0;
+
+	list_functions(file, &functions);
+	bare_code_init(&bare, file, symbols, table);
+
+	Dwarf_CFI *cfi = functions.count ? dwarf_getcfi_elf(file->elf) : NULL;
+
+	vec_for_each(function, &functions) {
+		if (function->begin < covered)
+			continue;
+		bare_code_add(&bare, covered, function->begin);
+		add_function(cfi, *function, table);
+		covered = function->end;
+	}
+	bare_code_add(&bare, covered, UINT32_MAX);
+	dwarf_cfi_end(cfi);
+	vec_free(&functions);
+	unwind_table_finish(table);
+}

@@ -1,0 +1,39 @@
+/* The symbols of one ELF file. Immutable once finished, so threads may share it. */
+#pragma once
+
+#include "symbolizer/elf/elf_file.h"
+
+#define SYMTAB_MAX_SYMBOLS 4000000
+#define SYMTAB_MAX_NAME_BYTES (1U << 29)
+
+struct symbol {
+	u32 vaddr;
+	u32 size;
+	u32 name; /* for symtab_name() */
+	u8 rank;  /* of the names for one address, the highest is shown */
+	bool is_exported;
+};
+
+struct symtab {
+	VEC(struct symbol) functions; /* sorted by address, then rank */
+	VEC(struct symbol) objects;   /* exported data */
+	char *names;
+	size_t names_size, names_capacity;
+};
+
+/* Adds what the file's loader sees. This needs no section headers. */
+void symtab_add_dynamic(struct symtab *tab, const struct elf_file *file);
+/* Adds the file's .symtab, and returns whether it has one. */
+bool symtab_add_static(struct symtab *tab, const struct elf_file *file);
+void symtab_finish(struct symtab *tab);
+void symtab_clear(struct symtab *tab);
+
+/* The function that holds @vaddr. One with no size is found only by its first byte. */
+const struct symbol *symtab_at(const struct symtab *tab, u64 vaddr);
+/* The function or object with this mangled name. Slow: it looks at every symbol. */
+const struct symbol *symtab_find(const struct symtab *tab, const char *name);
+
+static inline const char *symtab_name(const struct symtab *tab, const struct symbol *symbol)
+{
+	return tab->names + symbol->name;
+}

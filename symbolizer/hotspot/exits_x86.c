@@ -1,0 +1,93 @@
+/*
+ * Learns an unwind rule for any pc in generated code. Whatever the code has done to the stack, it
+ * must undo before it leaves, so running it symbolically to an exit shows where the caller is.
+ */
+#include "symbolizer/hotspot/internal.h"
+
+#include "symbolizer/x86/flow.h"
+
+#define MAX_BLOB_BYTES (2 << 20)
+#define MAX_STEPS 30000
+
+/* How sure an exit is. A jump is taken for a tail call, which it nearly always is. */
+enum certainty {
+	EXIT_NONE,
+	EXIT_DIRECT_JUMP,
+	EXIT_INDIRECT_JUMP,
+	EXIT_RETURN,
+};
+
+struct exit_search {
+	const struct hotspot_blob *blob;
+	enum certainty certainty;
+	struct unwind_rule rule;
+};
+
+static bool go_on(struct flow_search *search, u64 address, const struct machine *machine)
+{
+	(void)search, (void)address, (void)machine;
+	return true;
+}
+
+static struct value caller_sp_at(const struct hotspot_blob *blob, const struct instruction *exit,
+				 const struct machine *machine)
+{
+	bool is_adapter = blob->tag == TAG_ADAPTERS || blob->tag == TAG_HANDLE_ADAPTERS;
+
+	if (!is_adapter || exit->flow != FLOW_INDIRECT_JUMP)
+		return value_plus(machine->registers[X86_SP], 8);
+	/* i2c leaves through r11. It aligns sp at will, but its caller needs only rbp. */
+	if (exit->jump_register == X86_R11)
+		return machine_first_register(X86_SP);
+	return machine->registers[X86_R13]; /* as the interpreter expects it */
+}
+
+static void note_exit(struct flow_search *search, const struct instruction *exit,
+		      struct machine *machine)
+{
+	struct exit_search *best = search->context;
+	enum certainty certainty = exit->flow == FLOW_RETURN	    ? EXIT_RETURN :
+				   exit->flow == FLOW_INDIRECT_JUMP ? EXIT_INDIRECT_JUMP :
+								      EXIT_DIRECT_JUMP;
+	struct unwind_rule rule = {
+		.cfa = machine_origin(caller_sp_at(best->blob, exit, machine)),
+		.pc = machine_origin(machine_load(machine, machine->registers[X86_SP])),
+		.bp = machine_origin(machine->registers[X86_BP]),
+		.bx = machine_origin(machine->registers[X86_BX]),
+	};
+
+	/* In a method, an indirect jump is a switch. */
+	if (certainty == EXIT_INDIRECT_JUMP && best->blob->tag == TAG_NMETHOD)
+		return;
+	if (certainty <= best->certainty || !rule.cfa.how || !rule.pc.how)
+		return;
+	best->certainty = certainty;
+	best->rule = rule;
+	best->rule.kind = RULE_VALUES;
+	if (certainty == EXIT_RETURN)
+		search->budget = 0;
+}
+
+struct unwind_rule jvm_learn_rule(const struct jvm *jvm, const struct hotspot_blob *blob, u64 pc)
+{
+	struct exit_search best = { .blob = blob };
+	u64 size = blob->code_end - blob->code_begin;
+
+	if (size > MAX_BLOB_BYTES)
+		return best.rule;
+
+	SCOPED(free) u8 *bytes = xcalloc(2, size);
+	struct code code = { bytes, blob->code_begin,
+			     target_read_some(jvm->target, blob->code_begin, bytes, size) };
+	struct flow_search search = { .code = &code,
+				      .is_visited = bytes + size,
+				      .budget = MAX_STEPS,
+				      .before = go_on,
+				      .on_exit = note_exit,
+				      .context = &best };
+	struct machine machine;
+
+	machine_init(&machine);
+	flow_follow(&search, pc, &machine);
+	return best.rule;
+}

@@ -1,0 +1,95 @@
+/* What the files of this folder share. */
+#pragma once
+
+#include "symbolizer/hotspot/jvm.h"
+#include "symbolizer/hotspot/vmstructs.h"
+
+/* Offsets that only naming needs. Those of an nmethod count from its heap block. */
+struct naming_layout {
+	bool debug_data_is_apart; /* in malloc memory, not in the blob */
+	bool scopes_begin_is_address;
+	u16 pcs, pcs_end, scopes, metadata, metadata_end;
+	u16 immutable_data, immutable_size, mutable_data, mutable_size;
+	u16 compile_level;
+	u16 pc_desc_size, pc_desc_offset, pc_desc_scope;
+	u16 const_method_words, const_method_flags;
+	u16 pool_length;
+	u16 source_file;
+	bool source_file_is_in_pool;
+};
+
+struct stub_routine {
+	u64 begin, end;
+	u64 name; /* the address of the text */
+};
+
+struct jvm {
+	const struct target *target;
+	const struct module *libjvm;
+	u64 bias;
+	struct vmstructs structs;
+	u32 major_version;
+	char version[64];
+	struct hotspot_layout layout;
+	struct naming_layout naming;
+	struct unwind_table interpreter_table;
+
+	/* Names that are pinned: they outlive the code. */
+	struct java_method *methods;
+	struct compiled_method *compiled_methods;
+	size_t pinned_bytes;
+
+	VEC(struct stub_routine) stub_routines;
+	u64 stub_list, stub_list_head;
+	bool stub_list_was_sought;
+	char stub_name[256];
+};
+
+/* layout.c */
+int layout_read(struct jvm *jvm, struct error *err);
+
+/* interpreter_x86.c */
+int interpreter_read(struct jvm *jvm, struct error *err);
+
+/* threads.c */
+void threads_find_tls_slot(struct jvm *jvm);
+
+/* blobs.c. @copy gets the heap block's first bytes. */
+bool blob_read(const struct jvm *jvm, u64 address, u8 copy[HOTSPOT_BLOB_BYTES + 8],
+	       struct hotspot_blob *blob);
+bool blob_find(const struct jvm *jvm, u64 pc, struct hotspot_blob *blob);
+
+/* stubs.c */
+const char *stub_name(struct jvm *jvm, u64 pc, u32 check);
+
+/* methods.c */
+struct java_method;
+/* With a @check of 0, takes the Method as it is now. NULL if it is not, or no longer, there. */
+const struct java_method *method_pin(struct jvm *jvm, u64 address, u32 check);
+/* The line is 0 if @bci is negative. */
+struct named_frame method_frame(const struct java_method *method, s64 bci, enum frame_kind kind);
+/* The index of the bytecode whose address has these low bits, or -1. */
+s64 method_bci(const struct java_method *method, u32 bcp_bits);
+void methods_clear(struct jvm *jvm);
+/* The text of a Symbol, as UTF-8. NULL if it can't be read. */
+char *symbol_read(const struct jvm *jvm, u64 address, u64 *hash);
+
+/* nmethods.c */
+size_t nmethod_name(struct jvm *jvm, const struct raw_frame *raw,
+		    struct named_frame out[JVM_MAX_INLINED]);
+void nmethods_clear(struct jvm *jvm);
+
+/* HotSpot's UNSIGNED5, whose bytes are one higher from JDK 20 on. */
+static inline u32 read_unsigned5(const struct jvm *jvm, struct reader *in)
+{
+	u32 value = 0, excess = jvm->major_version >= 20;
+
+	for (int i = 0; i < 5; i++) {
+		u32 byte = reader_uint(in, 1);
+
+		value += (byte - excess) << 6 * i;
+		if (byte < 192)
+			break;
+	}
+	return value;
+}

@@ -1,0 +1,118 @@
+#include "symbolizer/hotspot/internal.h"
+
+/* Past this, pinned names are dropped, and read again as their code is next seen. */
+#define MAX_PINNED_BYTES (32 << 20)
+
+static u64 read_static(const struct jvm *jvm, const char *names, size_t size)
+{
+	return target_read_uint(jvm->target, vmstructs_optional(&jvm->structs, names), size);
+}
+
+static void read_version(struct jvm *jvm)
+{
+	/* Up to JDK 8 these numbers are HotSpot's own: its 25.472 is Java's 1.8.0_472. */
+	if (!vmstructs_optional(&jvm->structs, "Abstract_VM_Version::_vm_security_version")) {
+		jvm->major_version = 8;
+		snprintf(jvm->version, sizeof(jvm->version), "1.8.0_%llu",
+			 read_static(jvm, "Abstract_VM_Version::_vm_minor_version", 4));
+		return;
+	}
+	jvm->major_version = read_static(jvm, "Abstract_VM_Version::_vm_major_version", 4);
+	if (!target_read_text(jvm->target, read_static(jvm, "Abstract_VM_Version::_s_vm_release", 8),
+			      jvm->version, sizeof(jvm->version)))
+		snprintf(jvm->version, sizeof(jvm->version), "%u", jvm->major_version);
+}
+
+int jvm_open(const struct target *target, const struct module *libjvm, u64 bias, struct jvm **out,
+	     struct error *err)
+{
+	SCOPED(jvm) struct jvm *jvm = xcalloc(1, sizeof(*jvm));
+	u64 thread_count;
+
+	*jvm = (struct jvm){ .target = target, .libjvm = libjvm, .bias = bias };
+	if (vmstructs_read(&jvm->structs, target, libjvm, bias, err) < 0)
+		return err->code;
+	/* Nothing that is read before the first thread exists can be kept. */
+	if (vmstructs_find(&jvm->structs, "Threads::_number_of_threads", &thread_count) &&
+	    !target_read_uint(target, thread_count, 4))
+		return error_set(err, -EAGAIN, "the JVM is starting");
+	read_version(jvm);
+	if (layout_read(jvm, err) < 0 || interpreter_read(jvm, err) < 0)
+		return error_wrap(err, "HotSpot %s", jvm->version);
+	threads_find_tls_slot(jvm);
+	*out = MOVE(jvm);
+	return 0;
+}
+
+static void unpin_all(struct jvm *jvm)
+{
+	nmethods_clear(jvm);
+	methods_clear(jvm);
+	jvm->pinned_bytes = 0;
+}
+
+void jvm_free(struct jvm *jvm)
+{
+	unpin_all(jvm);
+	vmstructs_clear(&jvm->structs);
+	unwind_table_clear(&jvm->interpreter_table);
+	vec_free(&jvm->stub_routines);
+	free(jvm);
+}
+
+const char *jvm_version(const struct jvm *jvm)
+{
+	return jvm->version;
+}
+
+const struct hotspot_layout *jvm_layout(const struct jvm *jvm)
+{
+	return &jvm->layout;
+}
+
+const struct unwind_table *jvm_interpreter_table(const struct jvm *jvm)
+{
+	return &jvm->interpreter_table;
+}
+
+u32 jvm_collections(const struct jvm *jvm)
+{
+	return target_read_uint(jvm->target, jvm->layout.collections, 4);
+}
+
+static size_t name_interpreted(struct jvm *jvm, const struct raw_frame *raw, struct named_frame *out)
+{
+	if (!raw->check && !hotspot_is_shared(&jvm->layout.method, raw->address))
+		return 0;
+
+	const struct java_method *method = method_pin(jvm, raw->address, raw->check);
+
+	if (!method)
+		return 0;
+	*out = method_frame(method, raw->info & RAW_NO_POSITION ? 0 : method_bci(method, raw_offset(raw)),
+			    FRAME_INTERPRETED);
+	return 1;
+}
+
+size_t jvm_name_frame(struct jvm *jvm, const struct raw_frame *raw,
+		      struct named_frame out[JVM_MAX_INLINED])
+{
+	if (jvm->pinned_bytes > MAX_PINNED_BYTES)
+		unpin_all(jvm);
+
+	switch (raw_kind(raw)) {
+	case RAW_COMPILED:
+		return nmethod_name(jvm, raw, out);
+	case RAW_INTERPRETED:
+		return name_interpreted(jvm, raw, out);
+	case RAW_STUB:
+		*out = (struct named_frame){ stub_name(jvm, raw->address, raw->check), "", 0, FRAME_STUB };
+		return out->name != NULL;
+	case RAW_CONTINUATION:
+		*out = (struct named_frame){ "jdk/internal/vm/Continuation.enterSpecial",
+					     "Continuation.java", 0, FRAME_C2 };
+		return 1;
+	default:
+		return 0;
+	}
+}

@@ -1,0 +1,42 @@
+/*
+ * A running HotSpot JVM, read from outside: its layout for the walker, and names for its frames.
+ * One thread at a time may use it.
+ */
+#pragma once
+
+#include "include/frame_kind.h"
+#include "include/hotspot.h"
+#include "include/record.h"
+#include "symbolizer/module.h"
+#include "symbolizer/target.h"
+
+#define JVM_MAX_INLINED 128
+
+struct jvm;
+
+/*
+ * @libjvm is loaded, and mapped with @bias; it and @target must outlive the result. Fails with
+ * -EAGAIN while the JVM is starting. Any other failure is for good.
+ */
+int jvm_open(const struct target *target, const struct module *libjvm, u64 bias, struct jvm **out,
+	     struct error *err);
+void jvm_free(struct jvm *jvm);
+DEFINE_SCOPED(jvm, struct jvm *, jvm_free)
+
+/* As in "17.0.15+6" or "1.8.0_472". */
+const char *jvm_version(const struct jvm *jvm);
+/* Complete but for the id of the interpreter's table. */
+const struct hotspot_layout *jvm_layout(const struct jvm *jvm);
+const struct unwind_table *jvm_interpreter_table(const struct jvm *jvm);
+/* No class that was in use can be unloaded without this count rising first. */
+u32 jvm_collections(const struct jvm *jvm);
+
+/*
+ * Names a raw frame of Java code, with its inlined methods, the innermost first. Returns how many
+ * frames that is, or 0 if the code is gone. The strings last until the next call.
+ */
+size_t jvm_name_frame(struct jvm *jvm, const struct raw_frame *raw,
+		      struct named_frame out[JVM_MAX_INLINED]);
+
+/* Follows the code at @pc in @blob to its exit, to learn where the caller is. */
+struct unwind_rule jvm_learn_rule(const struct jvm *jvm, const struct hotspot_blob *blob, u64 pc);

@@ -1,0 +1,211 @@
+/* Reads a Method's names and line table, and keeps them for after its class is unloaded. */
+#include "symbolizer/hotspot/internal.h"
+
+#include "common/hash.h"
+#include "symbolizer/hotspot/java_names.h"
+
+#define HAS_LINE_TABLE 0x1
+#define MAX_LINE_TABLE_BYTES (1 << 18)
+#define MAX_POOL_HEADER_BYTES 128
+
+struct method_key {
+	u64 address;
+	u64 check; /* 0 in the class archive */
+};
+
+struct line {
+	u32 bci, line;
+};
+
+struct java_method {
+	struct method_key key;
+	char *name, *file;
+	u64 code_address;
+	u32 code_size;
+	VEC(struct line) lines;
+	UT_hash_handle hh;
+};
+
+/* A Method's parts, as far as its check value needs them. */
+struct method_parts {
+	u64 const_method, pool, klass;
+	u8 header[HOTSPOT_CONST_METHOD_BYTES + 8];
+	u8 pool_header[MAX_POOL_HEADER_BYTES + 8];
+	char *class_name, *name;
+	u32 check;
+};
+
+#define CONST_METHOD(type, parts, offset) \
+	FIELD(type, (parts)->header, HOTSPOT_CONST_METHOD_BYTES, offset)
+#define POOL(type, parts, offset) FIELD(type, (parts)->pool_header, MAX_POOL_HEADER_BYTES, offset)
+
+char *symbol_read(const struct jvm *jvm, u64 address, u64 *hash)
+{
+	const struct hotspot_method_layout *at = &jvm->layout.method;
+	u8 head[HOTSPOT_SYMBOL_BYTES + 8] = { 0 };
+	size_t got = target_read_some(jvm->target, address, head, HOTSPOT_SYMBOL_BYTES);
+	size_t length = FIELD(u16, head, HOTSPOT_SYMBOL_BYTES, at->symbol_length);
+
+	if (got <= at->symbol_body || !length)
+		return NULL;
+
+	SCOPED(free) char *text = xcalloc(length + 1, 1);
+	size_t have = MIN(length, got - at->symbol_body);
+
+	memcpy(text, head + at->symbol_body, have);
+	if (!target_read(jvm->target, address + at->symbol_body + have, text + have, length - have))
+		return NULL;
+	if (hash && hotspot_is_shared(at, address))
+		*hash = address;
+	else if (hash)
+		*hash = hotspot_symbol_hash(at, head, hotspot_symbol_span(address));
+	java_name_decode(text, length);
+	return MOVE(text);
+}
+
+static char *read_pool_symbol(const struct jvm *jvm, const struct method_parts *parts, u32 index,
+			      u64 *hash)
+{
+	u64 entry = parts->pool + jvm->layout.method.pool_size + 8ULL * index;
+
+	if (!index || index >= POOL(u32, parts, jvm->naming.pool_length))
+		return NULL;
+	return symbol_read(jvm, target_read_word(jvm->target, entry), hash);
+}
+
+static bool read_parts(const struct jvm *jvm, u64 method, struct method_parts *parts)
+{
+	const struct hotspot_method_layout *at = &jvm->layout.method;
+	const struct target *target = jvm->target;
+	u64 class_name_hash = 0, name_hash = 0;
+
+	parts->const_method = target_read_word(target, method + at->const_method);
+	if (!target_read(target, parts->const_method, parts->header, at->const_method_size))
+		return false;
+	parts->pool = CONST_METHOD(u64, parts, at->pool);
+	if (!target_read(target, parts->pool, parts->pool_header, at->pool_size))
+		return false;
+	parts->klass = POOL(u64, parts, at->pool_holder);
+	parts->class_name =
+		symbol_read(jvm, target_read_word(target, parts->klass + at->klass_name), &class_name_hash);
+	parts->name = read_pool_symbol(jvm, parts, CONST_METHOD(u16, parts, at->name_index), &name_hash);
+	parts->check = hotspot_method_check(parts->const_method, CONST_METHOD(u16, parts, at->code_size),
+					    class_name_hash, name_hash);
+	return parts->class_name && parts->name;
+}
+
+static void scoped_parts(struct method_parts *parts)
+{
+	free(parts->class_name);
+	free(parts->name);
+}
+
+static u32 read_signed(const struct jvm *jvm, struct reader *in)
+{
+	u32 zigzag = read_unsigned5(jvm, in);
+
+	return zigzag >> 1 ^ -(zigzag & 1);
+}
+
+/* The table follows the bytecodes, as steps in bci and line. */
+static void read_lines(const struct jvm *jvm, const struct method_parts *parts,
+		       struct java_method *method)
+{
+	u64 begin = method->code_address + method->code_size;
+	u64 end = parts->const_method + 8ULL * CONST_METHOD(u32, parts, jvm->naming.const_method_words);
+
+	if (!(CONST_METHOD(u8, parts, jvm->naming.const_method_flags) & HAS_LINE_TABLE) || end < begin)
+		return;
+
+	size_t size = MIN(end - begin, MAX_LINE_TABLE_BYTES);
+	SCOPED(free) u8 *bytes = xcalloc(size, 1);
+	struct reader in = reader_of(bytes, target_read_some(jvm->target, begin, bytes, size));
+	struct line line = { 0 };
+
+	for (u32 step; (step = reader_uint(&in, 1));) {
+		line.bci += step == 0xff ? read_signed(jvm, &in) : step >> 3;
+		line.line += step == 0xff ? read_signed(jvm, &in) : step & 7;
+		vec_push(&method->lines, line);
+	}
+}
+
+static char *read_source_file(const struct jvm *jvm, const struct method_parts *parts)
+{
+	const struct naming_layout *at = &jvm->naming;
+	u32 index = at->source_file_is_in_pool ?
+			    POOL(u16, parts, at->source_file) :
+			    target_read_uint(jvm->target, parts->klass + at->source_file, 2);
+
+	return read_pool_symbol(jvm, parts, index, NULL) ?: xstrdup("");
+}
+
+static struct java_method *find(const struct jvm *jvm, struct method_key key)
+{
+	struct java_method *method;
+
+	HASH_FIND(hh, jvm->methods, &key, sizeof(key), method);
+	return method;
+}
+
+static struct java_method *add(struct jvm *jvm, struct method_key key, struct method_parts *parts)
+{
+	struct java_method *method = xcalloc(1, sizeof(*method));
+
+	java_name_make_stable(parts->class_name);
+	method->key = key;
+	method->name = xasprintf("%s.%s", parts->class_name, parts->name);
+	method->file = read_source_file(jvm, parts);
+	method->code_address = parts->const_method + jvm->layout.method.const_method_size;
+	method->code_size = CONST_METHOD(u16, parts, jvm->layout.method.code_size);
+	read_lines(jvm, parts, method);
+	HASH_ADD(hh, jvm->methods, key, sizeof(key), method);
+	jvm->pinned_bytes += sizeof(*method) + strlen(method->name) + strlen(method->file) +
+			     method->lines.capacity * sizeof(struct line);
+	return method;
+}
+
+const struct java_method *method_pin(struct jvm *jvm, u64 address, u32 check)
+{
+	struct method_key key = { address, check };
+	const struct java_method *method = find(jvm, key);
+	SCOPED(parts) struct method_parts parts = { 0 };
+
+	if (method)
+		return method;
+	if (!read_parts(jvm, address, &parts) || (check && check != parts.check))
+		return NULL;
+	if (!hotspot_is_shared(&jvm->layout.method, address))
+		key.check = parts.check;
+	return find(jvm, key) ?: add(jvm, key, &parts);
+}
+
+struct named_frame method_frame(const struct java_method *method, s64 bci, enum frame_kind kind)
+{
+	const struct line *best = NULL;
+
+	/* As the JVM does: the first entry for this very bci, or else the last of the nearest. */
+	vec_for_each(line, &method->lines)
+		if (line->bci <= bci && (!best || (line->bci >= best->bci && best->bci != bci)))
+			best = line;
+	return (struct named_frame){ method->name, method->file, best ? best->line : 0, kind };
+}
+
+s64 method_bci(const struct java_method *method, u32 bcp_bits)
+{
+	u32 bci = (bcp_bits - method->code_address) & RAW_OFFSET_MASK;
+
+	return bci < method->code_size ? (s64)bci : -1;
+}
+
+static void method_free(struct java_method *method)
+{
+	vec_free(&method->lines);
+	free(method->name);
+	free(method->file);
+	free(method);
+}
+
+void methods_clear(struct jvm *jvm)
+{
+	hash_free(jvm->methods, method_free);
+}

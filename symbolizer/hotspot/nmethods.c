@@ -1,0 +1,253 @@
+/*
+ * Names compiled frames. The first time that an nmethod is seen, all of its debug data is read
+ * and kept, since the next sample in it may come after it has been freed.
+ */
+#include "symbolizer/hotspot/internal.h"
+
+#include "common/hash.h"
+
+#define MAX_DEBUG_DATA_BYTES (16 << 20)
+#define HIGHEST_C1_LEVEL 3
+
+/* A method at a bytecode, inlined into its caller's scope. */
+struct scope {
+	const struct java_method *method;
+	s32 bci;
+	u32 caller; /* an index plus one; 0 for the nmethod's own method */
+};
+
+struct position {
+	u32 pc_offset;
+	u32 scope;
+};
+
+struct compiled_method {
+	u32 compile_id;
+	enum frame_kind kind;
+	const struct java_method *method;
+	VEC(struct position) positions; /* sorted */
+	VEC(struct scope) scopes;
+	UT_hash_handle hh;
+};
+
+struct extent {
+	u64 begin, end;
+};
+
+/* An nmethod's debug data while it is decoded. */
+struct decoding {
+	struct jvm *jvm;
+	struct compiled_method *compiled;
+	struct reader pcs, stream, metadata;
+	u32 *scope_at;			     /* by offset in the stream: an index plus one */
+	const struct java_method **method_at; /* by index in the metadata */
+	size_t depth;
+};
+
+static struct reader read_extent(const struct jvm *jvm, struct extent extent)
+{
+	u64 size = extent.end - extent.begin;
+
+	if (size > MAX_DEBUG_DATA_BYTES)
+		size = 0;
+
+	u8 *bytes = xreallocarray(NULL, size, 1);
+
+	return reader_of(bytes, target_read_some(jvm->target, extent.begin, bytes, size));
+}
+
+static void read_debug_data(struct decoding *decoding, const u8 *copy, u64 blob)
+{
+#define NMETHOD(type, field) FIELD(type, copy, HOTSPOT_BLOB_BYTES, at->field)
+	const struct naming_layout *at = &decoding->jvm->naming;
+	struct extent pcs, stream, metadata;
+
+	if (at->debug_data_is_apart) {
+		u64 immutable = NMETHOD(u64, immutable_data), mutable = NMETHOD(u64, mutable_data);
+
+		pcs = (struct extent){ immutable + NMETHOD(u32, pcs), immutable + NMETHOD(u32, scopes) };
+		stream = (struct extent){ pcs.end, immutable + NMETHOD(u32, immutable_size) };
+		metadata = (struct extent){ mutable + NMETHOD(u32, metadata),
+					    mutable + NMETHOD(u32, mutable_size) };
+	} else {
+		pcs = (struct extent){ blob + NMETHOD(u32, pcs), blob + NMETHOD(u32, pcs_end) };
+		stream.begin = at->scopes_begin_is_address ? NMETHOD(u64, scopes) :
+							     blob + NMETHOD(u32, scopes);
+		stream.end = pcs.begin;
+		metadata = (struct extent){ blob + NMETHOD(u32, metadata), stream.begin };
+	}
+#undef NMETHOD
+	decoding->pcs = read_extent(decoding->jvm, pcs);
+	decoding->stream = read_extent(decoding->jvm, stream);
+	decoding->metadata = read_extent(decoding->jvm, metadata);
+	decoding->scope_at = xcalloc(decoding->stream.size, sizeof(u32));
+	decoding->method_at = xcalloc(decoding->metadata.size / 8, sizeof(void *));
+}
+
+static void scoped_decoding(struct decoding *decoding)
+{
+	free((void *)decoding->pcs.bytes);
+	free((void *)decoding->stream.bytes);
+	free((void *)decoding->metadata.bytes);
+	free(decoding->scope_at);
+	free(decoding->method_at);
+}
+
+/* @number counts from one. */
+static const struct java_method *decode_method(struct decoding *decoding, u32 number)
+{
+	if (!number || number > decoding->metadata.size / 8)
+		return NULL;
+
+	const struct java_method **method = &decoding->method_at[number - 1];
+
+	if (!*method)
+		*method = method_pin(decoding->jvm,
+				     reader_uint_at(&decoding->metadata, 8ULL * (number - 1), 8), 0);
+	return *method;
+}
+
+/* Returns the scope's index plus one, or 0 if it is malformed. */
+static u32 decode_scope(struct decoding *decoding, u32 offset)
+{
+	struct reader *in = &decoding->stream;
+	u32 first = 0, callee = 0;
+
+	for (int depth = 0; depth < JVM_MAX_INLINED && offset < in->size; depth++) {
+		u32 known = decoding->scope_at[offset], number = known;
+		u32 caller_offset = 0;
+
+		if (!known) {
+			reader_seek(in, offset);
+			caller_offset = read_unsigned5(decoding->jvm, in);
+
+			struct scope scope = {
+				.method = decode_method(decoding, read_unsigned5(decoding->jvm, in)),
+			};
+
+			scope.bci = (s32)(read_unsigned5(decoding->jvm, in) - 1);
+			if (in->failed || !scope.method)
+				return 0;
+			vec_push(&decoding->compiled->scopes, scope);
+			number = decoding->scope_at[offset] = decoding->compiled->scopes.count;
+		}
+		if (callee)
+			decoding->compiled->scopes.items[callee - 1].caller = number;
+		first = first ?: number;
+		if (!caller_offset)
+			return first;
+		callee = number;
+		offset = caller_offset;
+	}
+	return 0;
+}
+
+static bool decode_positions(struct decoding *decoding)
+{
+	const struct naming_layout *at = &decoding->jvm->naming;
+	struct reader *in = &decoding->pcs;
+
+	for (size_t entry = 0; entry + at->pc_desc_size <= in->size; entry += at->pc_desc_size) {
+		u32 pc_offset = reader_uint_at(in, entry + at->pc_desc_offset, 4);
+		u32 scope_offset = reader_uint_at(in, entry + at->pc_desc_scope, 4);
+
+		if (!scope_offset)
+			continue;
+
+		u32 scope = decode_scope(decoding, scope_offset);
+
+		if (!scope)
+			return false;
+		vec_push(&decoding->compiled->positions, { pc_offset, scope });
+	}
+	return true;
+}
+
+/* A freed nmethod looks intact but for its heap block. An unloaded one has no method. */
+static bool is_alive(const struct jvm *jvm, const struct raw_frame *raw, u8 *copy,
+		     struct hotspot_blob *blob)
+{
+	return blob_read(jvm, raw->address, copy, blob) && hotspot_is_nmethod(blob) &&
+	       blob->compile_id == raw->check && blob->method;
+}
+
+static void compiled_free(struct compiled_method *compiled)
+{
+	vec_free(&compiled->positions);
+	vec_free(&compiled->scopes);
+	free(compiled);
+}
+
+DEFINE_SCOPED(compiled, struct compiled_method *, compiled_free)
+
+static struct compiled_method *pin(struct jvm *jvm, const struct raw_frame *raw)
+{
+	SCOPED(compiled) struct compiled_method *compiled = xcalloc(1, sizeof(*compiled));
+	SCOPED(decoding) struct decoding decoding = { .jvm = jvm, .compiled = compiled };
+	u8 copy[HOTSPOT_BLOB_BYTES + 8];
+	struct hotspot_blob blob;
+
+	if (!is_alive(jvm, raw, copy, &blob))
+		return NULL;
+
+	u8 level = FIELD(u8, copy, HOTSPOT_BLOB_BYTES, jvm->naming.compile_level);
+
+	compiled->compile_id = raw->check;
+	compiled->kind = level && level <= HIGHEST_C1_LEVEL ? FRAME_C1 : FRAME_C2;
+	compiled->method = method_pin(jvm, blob.method, 0);
+	if (blob.tag == TAG_NMETHOD) {
+		read_debug_data(&decoding, copy, blob.address);
+		if (!decode_positions(&decoding))
+			return NULL;
+	}
+	/* If it is alive now, then so was all that it points to while we read. */
+	if (!compiled->method || !is_alive(jvm, raw, copy, &blob))
+		return NULL;
+	jvm->pinned_bytes += sizeof(*compiled) + compiled->scopes.capacity * sizeof(struct scope) +
+			     compiled->positions.capacity * sizeof(struct position);
+	HASH_ADD(hh, jvm->compiled_methods, compile_id, sizeof(u32), compiled);
+	return MOVE(compiled);
+}
+
+/*
+ * The return address of a Java call has a position of its own. Any other pc gets the next one,
+ * which is an estimate unless the JVM runs with DebugNonSafepoints.
+ */
+static u32 scope_of(const struct compiled_method *compiled, const struct raw_frame *raw)
+{
+	u32 offset = raw_offset(raw);
+	const struct position *at = vec_floor(&compiled->positions, pc_offset, offset);
+	size_t index = at ? at - compiled->positions.items : 0;
+
+	if (at && (at->pc_offset != offset || raw->info & RAW_INTERRUPTED))
+		index++;
+	if (raw->info & RAW_NO_POSITION || index >= compiled->positions.count)
+		return 0;
+	return compiled->positions.items[index].scope;
+}
+
+size_t nmethod_name(struct jvm *jvm, const struct raw_frame *raw,
+		    struct named_frame out[JVM_MAX_INLINED])
+{
+	struct compiled_method *compiled;
+	size_t count = 0;
+
+	HASH_FIND(hh, jvm->compiled_methods, &raw->check, sizeof(u32), compiled);
+	if (!compiled && !(compiled = pin(jvm, raw)))
+		return 0;
+	for (u32 number = scope_of(compiled, raw); number && count < JVM_MAX_INLINED;) {
+		const struct scope *scope = &compiled->scopes.items[number - 1];
+
+		out[count++] = method_frame(scope->method, MAX(scope->bci, 0),
+					    scope->caller ? FRAME_INLINED : compiled->kind);
+		number = scope->caller;
+	}
+	if (!count)
+		out[count++] = method_frame(compiled->method, -1, compiled->kind);
+	return count;
+}
+
+void nmethods_clear(struct jvm *jvm)
+{
+	hash_free(jvm->compiled_methods, compiled_free);
+}

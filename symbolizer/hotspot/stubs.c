@@ -1,0 +1,135 @@
+/* Names the code that HotSpot generates for no one method. */
+#include "symbolizer/hotspot/internal.h"
+
+#include "common/text.h"
+
+#define MAX_LIBRARY_DATA_BYTES (16 << 20)
+#define MAX_STUB_ROUTINES 4096
+#define MAX_DISPATCH_STUB_BYTES 1024
+
+static bool in_code_cache(const struct jvm *jvm, u64 address)
+{
+	for (int i = 0; i < HOTSPOT_MAX_HEAPS; i++)
+		if (address >= jvm->layout.heaps[i].low && address < jvm->layout.heaps[i].high)
+			return true;
+	return false;
+}
+
+static bool in_library(const struct jvm *jvm, u64 address)
+{
+	vec_for_each(segment, &jvm->libjvm->segments)
+		if (address - jvm->bias - segment->p_vaddr < segment->p_memsz)
+			return true;
+	return false;
+}
+
+/* A StubCodeDesc: the next one, its group, its name, on JDK 8 an index, and its bounds. */
+static bool read_routine(const struct jvm *jvm, u64 node, struct stub_routine *routine, u64 *next)
+{
+	u64 words[6];
+	int bounds = jvm->major_version > 8 ? 3 : 4;
+
+	if (node % 16 || node < PAGE_BYTES || in_library(jvm, node) || in_code_cache(jvm, node) ||
+	    !target_read(jvm->target, node, words, (bounds + 2) * sizeof(u64)))
+		return false;
+	*next = words[0];
+	*routine = (struct stub_routine){ words[bounds], words[bounds + 1], words[2] };
+	return in_library(jvm, words[1]) && in_library(jvm, routine->name) &&
+	       in_code_cache(jvm, routine->begin);
+}
+
+/* Returns whether the list holds the call stub, as the true one does. */
+static bool read_routines(struct jvm *jvm, u64 head)
+{
+	u64 call_stub = jvm->layout.call_stub_return;
+	struct stub_routine routine;
+	bool has_call_stub = false;
+
+	jvm->stub_routines.count = 0;
+	for (u64 node = head;
+	     jvm->stub_routines.count < MAX_STUB_ROUTINES && read_routine(jvm, node, &routine, &node);) {
+		vec_push(&jvm->stub_routines, routine);
+		has_call_stub |= call_stub >= routine.begin && call_stub < routine.end;
+	}
+	if (!has_call_stub)
+		jvm->stub_routines.count = 0;
+	return has_call_stub;
+}
+
+/* VMStructs leaves out the list's head, and symbols may be stripped, so it is found by its shape. */
+static u64 find_stub_list(struct jvm *jvm)
+{
+	vec_for_each(segment, &jvm->libjvm->segments) {
+		u64 begin = (jvm->bias + segment->p_vaddr + segment->p_filesz) & ~7ULL;
+		u64 size = MIN(segment->p_memsz - segment->p_filesz, MAX_LIBRARY_DATA_BYTES);
+		SCOPED(free) u64 *words = xcalloc(size, 1);
+		size_t count = target_read_some(jvm->target, begin, words, size) / sizeof(*words);
+
+		for (size_t i = 0; i < count; i++)
+			if (read_routines(jvm, words[i]))
+				return begin + i * sizeof(*words);
+	}
+	return 0;
+}
+
+static u64 routine_name_address(struct jvm *jvm, u64 pc)
+{
+	if (!jvm->stub_list_was_sought)
+		jvm->stub_list = find_stub_list(jvm);
+	jvm->stub_list_was_sought = true;
+
+	/* The compiler's routines are added later than the rest. */
+	u64 head = target_read_word(jvm->target, jvm->stub_list);
+
+	if (head != jvm->stub_list_head)
+		read_routines(jvm, head);
+	jvm->stub_list_head = head;
+	vec_for_each(routine, &jvm->stub_routines) {
+		if (!routine->end)
+			jvm->stub_list_head = 0; /* it was still being generated */
+		if (pc >= routine->begin && pc < routine->end)
+			return routine->name;
+	}
+	return 0;
+}
+
+/*
+ * Each stub in a chunk follows a header of 16 bytes: a link, an index, the offset of its final
+ * jump through rbx, that of its null check, and whether it is for a vtable.
+ */
+static const char *dispatch_stub_name(const struct jvm *jvm, const struct hotspot_blob *blob, u64 pc)
+{
+	u8 bytes[2 * MAX_DISPATCH_STUB_BYTES];
+	u64 begin = MAX(blob->code_begin, pc - MAX_DISPATCH_STUB_BYTES) & ~7ULL;
+	size_t size = target_read_some(jvm->target, begin, bytes, sizeof(bytes));
+
+	for (s64 code = (s64)((pc - begin) & ~7ULL); code >= 16; code -= 8) {
+		struct reader in = reader_of(bytes, size);
+		u64 link = reader_uint_at(&in, code - 16, 8), jump = reader_uint_at(&in, code - 6, 2);
+		u64 null_check = reader_uint(&in, 2), is_vtable = reader_uint(&in, 1);
+
+		if ((!link || in_code_cache(jvm, link)) && null_check < jump && is_vtable <= 1 &&
+		    reader_uint_at(&in, code + jump, 2) == 0x63ff)
+			return is_vtable ? "vtable stub" : "itable stub";
+	}
+	return "vtable chunks";
+}
+
+const char *stub_name(struct jvm *jvm, u64 pc, u32 check)
+{
+	struct hotspot_blob blob;
+
+	if (pc == jvm->layout.call_stub_return)
+		return "call_stub";
+	if (!blob_find(jvm, pc, &blob) || hotspot_blob_check(&blob) != check ||
+	    !target_read_text(jvm->target, blob.name, jvm->stub_name, sizeof(jvm->stub_name)))
+		return NULL;
+	if (blob.tag == TAG_VTABLE_CHUNKS)
+		return dispatch_stub_name(jvm, &blob, pc);
+
+	u64 routine = text_starts_with(jvm->stub_name, "StubRoutines") ? routine_name_address(jvm, pc) : 0;
+
+	if (routine && !target_read_text(jvm->target, routine, jvm->stub_name, sizeof(jvm->stub_name)))
+		return NULL;
+	return jvm->stub_name;
+}

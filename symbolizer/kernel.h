@@ -1,0 +1,16 @@
+/* Names of the kernel's functions, from /proc/kallsyms. Immutable, so threads may share it. */
+#pragma once
+
+#include <stdio.h>
+
+#include "include/types.h"
+
+struct kernel_symbols;
+
+/* Either file may be NULL. If the kernel hides its addresses, nothing gets a name. */
+struct kernel_symbols *kernel_symbols_read(FILE *kallsyms, FILE *modules);
+void kernel_symbols_free(struct kernel_symbols *symbols);
+bool kernel_symbols_are_hidden(const struct kernel_symbols *symbols);
+
+/* NULL for code that may have been loaded since the names were read, such as BPF programs. */
+const char *kernel_symbols_at(const struct kernel_symbols *symbols, u64 pc);

@@ -1,0 +1,237 @@
+#include "symbolizer/target.h"
+
+#include <fcntl.h>
+#include <linux/fs.h>
+#include <linux/openat2.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/sysmacros.h>
+
+#include "common/alloc.h"
+#include "common/text.h"
+
+void target_init(struct target *target, u32 pid)
+{
+	*target = (struct target){ .pid = pid, .proc_fd = -1, .memory_fd = -1 };
+}
+
+void target_close(struct target *target)
+{
+	scoped_fd(&target->proc_fd);
+	scoped_fd(&target->memory_fd);
+	target_init(target, target->pid);
+}
+
+static bool has_address_space(int folder_fd)
+{
+	char byte;
+
+	return readlinkat(folder_fd, "exe", &byte, 1) >= 0 || errno != ENOENT;
+}
+
+/* When the first thread has exited, the process's own folder is empty, but another's is not. */
+static int open_live_folder(u32 pid)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), "/proc/%u", pid);
+	SCOPED(fd) int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return -errno;
+	if (has_address_space(fd))
+		return MOVE_FD(fd);
+
+	snprintf(path, sizeof(path), "/proc/%u/task", pid);
+	SCOPED(dir) DIR *threads = opendir(path);
+	for (struct dirent *thread; threads && (thread = readdir(threads));) {
+		/* Only the thread's folder at the top of /proc has map_files. */
+		snprintf(path, sizeof(path), "/proc/%.16s", thread->d_name);
+		SCOPED(fd) int other = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+		if (thread->d_name[0] != '.' && other >= 0 && has_address_space(other))
+			return MOVE_FD(other);
+	}
+	return MOVE_FD(fd);
+}
+
+int target_open_proc(struct target *target, const char *name, int flags)
+{
+	if (target->proc_fd < 0) {
+		int folder = open_live_folder(target->pid);
+
+		if (folder < 0)
+			return folder;
+		target->proc_fd = folder;
+	}
+
+	int fd = openat(target->proc_fd, name, flags | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int target_open_memory(struct target *target, struct error *err)
+{
+	if (target->memory_fd >= 0)
+		return 0;
+
+	int fd = target_open_proc(target, "mem", O_RDONLY);
+
+	if (fd < 0)
+		return error_set(err, fd, "open the memory of pid %u: %s", target->pid,
+				 strerror(-fd));
+	target->memory_fd = fd;
+	return 0;
+}
+
+size_t target_read_some(const struct target *target, u64 address, void *to, size_t size)
+{
+	ssize_t got = (s64)address > 0 ? pread(target->memory_fd, to, size, (off_t)address) : 0;
+
+	return got < 0 ? 0 : got;
+}
+
+bool target_read(const struct target *target, u64 address, void *to, size_t size)
+{
+	return !size || target_read_some(target, address, to, size) == size;
+}
+
+u64 target_read_uint(const struct target *target, u64 address, size_t size)
+{
+	u64 value = 0;
+
+	return target_read(target, address, &value, MIN(size, sizeof(value))) ? value : 0;
+}
+
+bool target_read_text(const struct target *target, u64 address, char *to, size_t size)
+{
+	if (memchr(to, 0, target_read_some(target, address, to, size)))
+		return true;
+	to[0] = 0;
+	return false;
+}
+
+int target_each_code_mapping(struct target *target,
+			     void (*visit)(const struct mapped_file *, void *), void *context,
+			     struct error *err)
+{
+	int fd = target_open_proc(target, "maps", O_RDONLY);
+
+	if (fd < 0)
+		return error_set(err, fd, "read the mappings of pid %u: %s", target->pid,
+				 strerror(-fd));
+
+	SCOPED(file) FILE *maps = fdopen(fd, "r");
+	SCOPED(free) char *line = NULL;
+	size_t capacity = 0;
+
+	while (maps && getline(&line, &capacity, maps) > 0) {
+		struct mapped_file file = { 0 };
+		unsigned int major, minor;
+		char access[5];
+		int path_at = 0;
+
+		line[strcspn(line, "\n")] = 0;
+		if (sscanf(line, "%llx-%llx %4s %llx %x:%x %llu %n", &file.begin, &file.end, access,
+			   &file.file_offset, &major, &minor, &file.inode, &path_at) < 7 ||
+		    access[2] != 'x')
+			continue;
+		file.device = makedev(major, minor);
+		file.path = line + path_at;
+		visit(&file, context);
+	}
+	return 0;
+}
+
+/* Opening a FIFO blocks and opening a device acts, so the kind of file is checked first. */
+static int reopen_regular(int path_fd)
+{
+	SCOPED(fd) int owned = path_fd;
+	struct stat status;
+	char link[32];
+
+	if (owned < 0)
+		return owned;
+	if (fstat(owned, &status) < 0 || !S_ISREG(status.st_mode))
+		return -EINVAL;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", owned);
+
+	int fd = open(link, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+
+	return fd < 0 ? -errno : fd;
+}
+
+int open_regular_in_root(int root_fd, const char *path)
+{
+	struct open_how how = {
+		.flags = O_PATH | O_CLOEXEC,
+		.resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS,
+	};
+	long fd = syscall(SYS_openat2, root_fd, path, &how, sizeof(how));
+
+	return reopen_regular(fd < 0 ? -errno : (int)fd);
+}
+
+/* Overlay and subvolume file systems report another device to stat than to the mapping. */
+static int keep_if_same(int fd, const struct mapped_file *file, bool compare_device)
+{
+	SCOPED(fd) int owned = fd;
+	struct stat status;
+	long generation = 0;
+
+	if (owned < 0)
+		return owned;
+	if (fstat(owned, &status) < 0 || status.st_ino != file->inode ||
+	    (compare_device && status.st_dev != file->device))
+		return -ESTALE;
+	if (file->generation && ioctl(owned, FS_IOC_GETVERSION, &generation) == 0 &&
+	    (u32)generation != (u32)file->generation)
+		return -ESTALE;
+	return MOVE_FD(owned);
+}
+
+static int open_by_range(struct target *target, const struct mapped_file *file, u64 begin, u64 end)
+{
+	char name[64];
+
+	snprintf(name, sizeof(name), "map_files/%llx-%llx", begin, end);
+	return keep_if_same(reopen_regular(target_open_proc(target, name, O_PATH)), file, false);
+}
+
+static int open_by_path(int root_fd, const struct mapped_file *file, bool compare_device)
+{
+	SCOPED(fd) int root = root_fd;
+
+	if (root < 0 || text_ends_with(file->path, " (deleted)"))
+		return -ENOENT;
+	return keep_if_same(open_regular_in_root(root, file->path), file, compare_device);
+}
+
+static void find_same_file(const struct mapped_file *file, void *context)
+{
+	struct mapped_file *wanted = context;
+
+	if (file->inode == wanted->inode && file->device == wanted->device) {
+		wanted->begin = file->begin;
+		wanted->end = file->end;
+	}
+}
+
+int target_open_mapped(struct target *target, const struct mapped_file *file)
+{
+	int fd = open_by_range(target, file, file->begin, file->end);
+
+	/* The mapping may have been split or removed since. */
+	if (fd < 0)
+		fd = open_by_path(target_open_proc(target, "root", O_PATH), file, false);
+	/* The process may be gone, and most share our files. */
+	if (fd < 0)
+		fd = open_by_path(open("/", O_PATH | O_CLOEXEC), file, true);
+	if (fd >= 0)
+		return fd;
+
+	struct mapped_file now = *file;
+	struct error ignored;
+
+	target_each_code_mapping(target, find_same_file, &now, &ignored);
+	return open_by_range(target, file, now.begin, now.end);
+}

@@ -1,0 +1,56 @@
+/*
+ * The way to a process's memory and files. Any call here can block for ever on a hostile target,
+ * so only workers make them. Nothing here writes to the process.
+ */
+#pragma once
+
+#include "common/error.h"
+#include "include/types.h"
+
+/* Descriptors are -1 until they are first needed. */
+struct target {
+	u32 pid;
+	int proc_fd; /* stays with this process even if its pid is reused */
+	int memory_fd;
+};
+
+/* An executable mapping. @path is as the kernel gives it: empty or bracketed if there is no file. */
+struct mapped_file {
+	u64 begin, end;
+	u64 file_offset;
+	u64 device, inode;
+	u64 generation; /* of the inode; 0 if unknown */
+	const char *path;
+};
+
+void target_init(struct target *target, u32 pid);
+void target_close(struct target *target);
+
+/* Opens @name in the process's folder under /proc. Returns a descriptor or -errno. */
+int target_open_proc(struct target *target, const char *name, int flags);
+
+/* Binds reads to the address space that the process has now. After an exec they fail. */
+int target_open_memory(struct target *target, struct error *err);
+/* How many of the @size bytes at @address could be read. */
+size_t target_read_some(const struct target *target, u64 address, void *to, size_t size);
+bool target_read(const struct target *target, u64 address, void *to, size_t size);
+/* A little-endian integer of up to eight bytes; 0 if it can't be read. */
+u64 target_read_uint(const struct target *target, u64 address, size_t size);
+/* Fails if the text with its terminator does not fit. */
+bool target_read_text(const struct target *target, u64 address, char *to, size_t size);
+
+static inline u64 target_read_word(const struct target *target, u64 address)
+{
+	return target_read_uint(target, address, sizeof(u64));
+}
+
+/* Calls @visit for each executable mapping, in order. */
+int target_each_code_mapping(struct target *target,
+			     void (*visit)(const struct mapped_file *, void *), void *context,
+			     struct error *err);
+
+/* Opens the file that is mapped, whatever its path now holds. Returns a descriptor or -errno. */
+int target_open_mapped(struct target *target, const struct mapped_file *file);
+
+/* Opens a regular file for reading, and never leaves @root_fd. Returns a descriptor or -errno. */
+int open_regular_in_root(int root_fd, const char *path);

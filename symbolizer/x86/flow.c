@@ -1,0 +1,83 @@
+#include "symbolizer/x86/flow.h"
+
+#include "common/vec.h"
+#include "symbolizer/unwind_table.h"
+
+#define MAX_OPEN_PATHS 4096
+
+struct path {
+	u64 address;
+	struct machine machine;
+};
+
+typedef VEC(struct path) path_list;
+
+static bool is_new(const struct flow_search *search, u64 address)
+{
+	return code_holds(search->code, address) && !search->is_visited[address - search->code->address];
+}
+
+static void follow_path(struct flow_search *search, struct path *path, path_list *others)
+{
+	while (search->budget && is_new(search, path->address) &&
+	       search->before(search, path->address, &path->machine)) {
+		struct instruction step = machine_step(&path->machine, search->code, path->address);
+
+		search->budget--;
+		search->is_visited[path->address - search->code->address] = step.length;
+		path->address = step.flow == FLOW_JUMP ? step.target : path->address + step.length;
+		if (step.flow == FLOW_BRANCH && is_new(search, step.target) &&
+		    others->count < MAX_OPEN_PATHS)
+			vec_push(others, { step.target, path->machine });
+
+		bool is_exit = step.flow == FLOW_RETURN || step.flow == FLOW_INDIRECT_JUMP ||
+			       (step.flow == FLOW_JUMP && !code_holds(search->code, step.target));
+
+		if (is_exit && search->on_exit)
+			search->on_exit(search, &step, &path->machine);
+		if (is_exit || step.flow == FLOW_STOP)
+			return;
+	}
+}
+
+void flow_follow(struct flow_search *search, u64 address, const struct machine *machine)
+{
+	path_list paths = { 0 };
+
+	vec_push(&paths, { address, *machine });
+	while (paths.count) {
+		struct path path = paths.items[--paths.count];
+
+		follow_path(search, &path, &paths);
+	}
+	vec_free(&paths);
+}
+
+void flow_enter_function(struct machine *machine)
+{
+	machine_init(machine);
+	machine_store(machine, machine->registers[X86_SP], machine_first_memory(X86_SP, 0));
+}
+
+/* Rules that count from the CFA are alike from one instruction to the next, and so share rows. */
+static struct unwind_value from_cfa(struct unwind_value value, struct unwind_value cfa)
+{
+	if (value.how == UNWIND_LOAD && cfa.how == UNWIND_SUM && value.base == cfa.base) {
+		value.base = UNWIND_CFA;
+		value.offset = (s32)((u32)value.offset - (u32)cfa.offset);
+	}
+	return value;
+}
+
+struct unwind_rule flow_rule_since_entry(const struct machine *machine, struct value cfa)
+{
+	struct unwind_rule rule = { .cfa = machine_locate(machine, cfa) };
+
+	rule.pc = from_cfa(machine_locate(machine, machine_first_memory(X86_SP, 0)), rule.cfa);
+	rule.bp = from_cfa(machine_locate(machine, machine_first_register(X86_BP)), rule.cfa);
+	rule.bx = from_cfa(machine_locate(machine, machine_first_register(X86_BX)), rule.cfa);
+	if (!rule.cfa.how || !rule.pc.how)
+		return (struct unwind_rule){ .kind = RULE_NONE };
+	rule.kind = RULE_VALUES;
+	return rule;
+}

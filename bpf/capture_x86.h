@@ -144,9 +144,8 @@ static long capture_step(u32 index, struct walk **w)
 	return walk_step(*w) != 0;
 }
 
-__noinline int capture_user_stack(struct walk *w, int pc_is_return_address)
+static __always_inline void capture_user_stack(struct walk *w, bool pc_is_return_address)
 {
-	REQUIRE(w);
 	u32 serial = w->serial;
 	const struct walk_target *target = bpf_map_lookup_elem(&walk_targets, &serial);
 	bool is_64_bit = capture_registers(w, pc_is_return_address);
@@ -155,7 +154,7 @@ __noinline int capture_user_stack(struct walk *w, int pc_is_return_address)
 	walk_begin(w, w->now.first_slot);
 	if (!is_64_bit) {
 		walk_emit_gap(w, GAP_32_BIT);
-		return 0;
+		return;
 	}
 	/* With no target this zeroes ours, and the walk ends at once for want of a mapping. */
 	bpf_probe_read_kernel(&w->target, sizeof(w->target), target);
@@ -165,7 +164,6 @@ __noinline int capture_user_stack(struct walk *w, int pc_is_return_address)
 
 	bpf_loop(MAX_WALK_STEPS, capture_step, &context, 0);
 	walk_end(w);
-	return 0;
 }
 
 /* Copies the next page of the stack, or part of one, to the data at @offset. */
@@ -194,8 +192,8 @@ __noinline u64 capture_copy_stack(struct walk *w, u64 offset)
 	struct walk_start *start = &w->start;
 	u64 sp = start->registers[X86_SP];
 	/* A thread's control block is at the top of its stack, except for the first thread's. */
-	u64 end = start->thread_pointer > sp ? start->thread_pointer :
-					       BPF_CORE_READ(task, mm, start_stack);
+	u64 end = start->thread_pointer > sp ? start->thread_pointer
+					     : BPF_CORE_READ(task, mm, start_stack);
 
 	if (start->resume_sp)
 		end = start->resume_sp;

@@ -73,8 +73,9 @@ __noinline u64 leaks_register_stack(struct walk *w, u64 weight)
 	const struct ledger_stack *known = bpf_map_lookup_elem(&ledger_stacks, &key);
 
 	if (known)
-		return known->second_hash == stack.second_hash ? key :
-								 count_drop(DROP_STACKS_FULL, weight);
+		return known->second_hash == stack.second_hash
+			       ? key
+			       : count_drop(DROP_STACKS_FULL, weight);
 	if (bpf_map_update_elem(&ledger_stacks, &key, &stack, BPF_ANY))
 		return count_drop(DROP_STACKS_FULL, weight);
 	w->record.key = key;

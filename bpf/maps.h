@@ -66,7 +66,8 @@ struct {
 	__uint(value_size, sizeof(struct unwind_rule));
 } learned_rules SEC(".maps");
 
-/* Hashes of the Java code that user space has been woken for. A collision costs one more wake-up. */
+/* Hashes of the Java code that user space has been woken for. A collision costs one more wake-up.
+ */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, SEEN_CODE_SLOTS);

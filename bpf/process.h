@@ -13,8 +13,8 @@ __noinline u32 process_translate_pid(u64 address)
 	u32 level = BPF_CORE_READ(pid, level);
 
 	for (u32 i = 0; i <= MAX_NAMESPACE_DEPTH && i <= level; i++) {
-		const struct upid *number = (void *)&pid->numbers[0] +
-					    (u64)i * bpf_core_type_size(struct upid);
+		const struct upid *number =
+			(void *)&pid->numbers[0] + (u64)i * bpf_core_type_size(struct upid);
 
 		if (BPF_CORE_READ(number, ns, ns.inum) == pid_namespace)
 			return BPF_CORE_READ(number, nr);
@@ -24,8 +24,8 @@ __noinline u32 process_translate_pid(u64 address)
 
 static __always_inline u32 process_tid(struct task_struct *task)
 {
-	return pid_namespace ? process_translate_pid((u64)BPF_CORE_READ(task, thread_pid)) :
-			       (u32)task->pid;
+	return pid_namespace ? process_translate_pid((u64)BPF_CORE_READ(task, thread_pid))
+			     : (u32)task->pid;
 }
 
 static __always_inline u32 process_pid(struct task_struct *task)

@@ -20,9 +20,9 @@
 		(vec)->items[(vec)->count++] = item_;                                \
 	} while (0)
 
-#define vec_for_each(item, vec) \
-	for (__auto_type(item) = (vec)->items; \
-	     (item) && (item) < (vec)->items + (vec)->count; (item)++)
+#define vec_for_each(item, vec)                                                                \
+	for (__auto_type(item) = (vec)->items; (item) && (item) < (vec)->items + (vec)->count; \
+	     (item)++)
 
 #define vec_sort(vec, compare)                                                                     \
 	do {                                                                                       \

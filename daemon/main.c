@@ -19,7 +19,8 @@ static const struct command {
 static int print_help(void)
 {
 	puts("Usage: mixstack COMMAND [FLAGS]\n"
-	     "Profiles a running JVM from outside, with stacks from the kernel through C into Java.\n");
+	     "Profiles a running JVM from outside, with stacks from the kernel through C into "
+	     "Java.\n");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		printf("  %-9s %s\n", commands[i].name, commands[i].purpose);
 	puts("\n`mixstack COMMAND --help` lists a command's flags.");

@@ -17,8 +17,8 @@ enum frame_kind {
 };
 
 struct named_frame {
-	const char *name; /* with no suffix or line */
-	const char *file; /* the Java source file or the ELF file's path; "" if there is none */
+	const char *name;  /* with no suffix or line */
+	const char *file;  /* the Java source file or the ELF file's path; "" if there is none */
 	unsigned int line; /* 0 if unknown */
 	enum frame_kind kind;
 };

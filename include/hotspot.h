@@ -83,7 +83,7 @@ struct hotspot_layout {
 };
 
 /* A blob is told by the first eight bytes of its name. */
-#define HOTSPOT_TAG(a, b, c, d, e, f, g, h)                                                  \
+#define HOTSPOT_TAG(a, b, c, d, e, f, g, h)                                            \
 	((u64)(a) | (u64)(b) << 8 | (u64)(c) << 16 | (u64)(d) << 24 | (u64)(e) << 32 | \
 	 (u64)(f) << 40 | (u64)(g) << 48 | (u64)(h) << 56)
 #define TAG_NMETHOD HOTSPOT_TAG('n', 'm', 'e', 't', 'h', 'o', 'd', 0)
@@ -115,11 +115,11 @@ struct hotspot_blob {
 #ifdef __bpf__
 #define LOAD(type, bytes) (*(const type *)(bytes))
 #else
-#define LOAD(type, bytes)                                         \
-	({                                                        \
-		type loaded_;                                     \
+#define LOAD(type, bytes)                                        \
+	({                                                       \
+		type loaded_;                                    \
 		__builtin_memcpy(&loaded_, bytes, sizeof(type)); \
-		loaded_;                                          \
+		loaded_;                                         \
 	})
 #endif
 

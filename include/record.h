@@ -12,12 +12,12 @@
 #define COMM_BYTES 16
 
 enum raw_kind {
-	RAW_NATIVE,	 /* address: the pc; check: code_mapping_check() */
-	RAW_COMPILED,	 /* address: the nmethod; check: its compile id; offset: of the pc */
-	RAW_INTERPRETED, /* address: the Method; check: hotspot_method_check(); offset: bcp */
-	RAW_STUB,	 /* address: the pc; check: hotspot_blob_check(), or 0 for the call stub */
+	RAW_NATIVE,	  /* address: the pc; check: code_mapping_check() */
+	RAW_COMPILED,	  /* address: the nmethod; check: its compile id; offset: of the pc */
+	RAW_INTERPRETED,  /* address: the Method; check: hotspot_method_check(); offset: bcp */
+	RAW_STUB,	  /* address: the pc; check: hotspot_blob_check(), or 0 for the call stub */
 	RAW_CONTINUATION, /* where a virtual thread's frames meet its carrier's */
-	RAW_GAP,	 /* offset: enum gap */
+	RAW_GAP,	  /* offset: enum gap */
 };
 
 /* Why frames are missing. */
@@ -40,7 +40,7 @@ enum gap {
 };
 
 #define RAW_KIND_MASK 0x7U
-#define RAW_INTERRUPTED 0x8U /* the pc is not a return address */
+#define RAW_INTERRUPTED 0x8U  /* the pc is not a return address */
 #define RAW_NO_POSITION 0x10U /* in a prologue or epilogue, or the bcp is unknown */
 #define RAW_OFFSET_SHIFT 8
 #define RAW_OFFSET_MASK 0xffffffU

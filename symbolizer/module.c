@@ -41,7 +41,8 @@ static char *choose_name(const struct elf_file *file, const char *path)
 	char text[256] = "";
 
 	if (soname)
-		elf_file_read(file, elf_file_dynamic(file, DT_STRTAB) + soname, text, sizeof(text) - 1);
+		elf_file_read(file, elf_file_dynamic(file, DT_STRTAB) + soname, text,
+			      sizeof(text) - 1);
 	return xstrdup(text[0] ? text : basename(path));
 }
 

@@ -31,7 +31,8 @@ char *module_name_from_path(const char *path);
 /* @root_fd is where debug files are looked for, or -1. A bad file gets no names or rules. */
 void module_load(struct module *module, int root_fd);
 
-/* What to subtract from a pc to get a vaddr, if @size bytes at @file_offset are mapped at @begin. */
+/* What to subtract from a pc to get a vaddr, if @size bytes at @file_offset are mapped at @begin.
+ */
 bool module_bias(const struct module *module, u64 begin, u64 size, u64 file_offset, u64 *bias);
 bool module_file_offset(const struct module *module, u64 vaddr, u64 *file_offset);
 

@@ -14,7 +14,8 @@ struct target {
 	int memory_fd;
 };
 
-/* An executable mapping. @path is as the kernel gives it: empty or bracketed if there is no file. */
+/* An executable mapping. @path is as the kernel gives it: empty or bracketed if there is no file.
+ */
 struct mapped_file {
 	u64 begin, end;
 	u64 file_offset;

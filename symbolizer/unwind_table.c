@@ -33,7 +33,8 @@ void unwind_table_add(struct unwind_table *table, u32 vaddr, const struct unwind
 	if (unwind_table_is_full(table))
 		return;
 	if (!table->rows.count)
-		vec_push(&table->rows, { 0, intern_rule(table, &(struct unwind_rule){ .kind = RULE_NONE }) });
+		vec_push(&table->rows,
+			 { 0, intern_rule(table, &(struct unwind_rule){ .kind = RULE_NONE }) });
 	table->is_unsorted |= vaddr < table->rows.items[table->rows.count - 1].vaddr;
 	vec_push(&table->rows, { vaddr, intern_rule(table, rule) });
 }
@@ -77,7 +78,8 @@ static size_t drop_needless_rows(struct unwind_row *rows, size_t count)
 
 static int compare_ranges(const void *a, const void *b)
 {
-	return COMPARE(((const struct code_range *)a)->begin, ((const struct code_range *)b)->begin);
+	return COMPARE(((const struct code_range *)a)->begin,
+		       ((const struct code_range *)b)->begin);
 }
 
 static void drop_builder(struct unwind_table *table)
@@ -98,7 +100,8 @@ void unwind_table_finish(struct unwind_table *table)
 		sort_rows(table);
 
 	size_t count = drop_needless_rows(table->rows.items, table->rows.count);
-	size_t rule_pages = (table->rules.count + UNWIND_RULES_PER_PAGE - 1) / UNWIND_RULES_PER_PAGE;
+	size_t rule_pages =
+		(table->rules.count + UNWIND_RULES_PER_PAGE - 1) / UNWIND_RULES_PER_PAGE;
 
 	table->row_pages = (count + UNWIND_ROWS_PER_PAGE - 1) / UNWIND_ROWS_PER_PAGE;
 	table->page_count = table->row_pages + rule_pages;

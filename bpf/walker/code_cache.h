@@ -6,24 +6,29 @@
 
 #define SEGMENT_FREE 0xff
 /* The map is fragmented when free blocks were joined, so a window may hold many hops. */
-#define MAX_SEGMENT_HOPS 64
+#define MAX_SEGMENT_HOPS 128
 
-/* How many segments back the entry @index of the map at @map points, given the window's start. */
-WALK_STEP int code_cache_hop(struct walk *w, u64 map, u64 index, u64 window)
+/* Moves now.segment back as far as its entry in the map at @map says, and returns the entry. */
+WALK_STEP int code_cache_hop(struct walk *w, u64 map)
 {
 	REQUIRE(w);
-	if (window == ~0ULL) {
+	u64 index = w->now.segment;
+
+	if (index < w->now.segment_window) {
 		/* The window ends at the entry, since hops go backwards. */
 		u64 size = MIN(index + 1, SEGMENT_WINDOW_BYTES);
 
+		w->now.segment_window = index + 1 - size;
 		OPAQUE(size);
-		if (size > SEGMENT_WINDOW_BYTES || !size)
+		if (size > SEGMENT_WINDOW_BYTES ||
+		    !access_memory(w, w->segments, size, map + w->now.segment_window))
 			return SEGMENT_FREE;
-		if (!access_memory(w, w->segments, size, map + index + 1 - size))
-			return SEGMENT_FREE;
-		window = index + 1 - size;
 	}
-	return w->segments[(index - window) % SEGMENT_WINDOW_BYTES];
+
+	u8 hop = w->segments[(index - w->now.segment_window) % SEGMENT_WINDOW_BYTES];
+
+	w->now.segment -= hop;
+	return hop > index ? SEGMENT_FREE : hop;
 }
 
 /* The address of the heap block that holds @pc, or 0. */
@@ -33,19 +38,16 @@ WALK_STEP u64 code_cache_find_block(struct walk *w, u64 pc)
 	const struct hotspot_heap *heap =
 		&w->target.jvm.heaps[walk_code_heap(w, pc) & (HOTSPOT_MAX_HEAPS - 1)];
 	u32 log2 = w->target.jvm.log2_segment & 31;
-	u64 index = (pc - heap->low) >> log2, window = ~0ULL;
 
+	w->now.segment = (pc - heap->low) >> log2;
+	w->now.segment_window = ~0ULL;
 	for (int i = 0; i < MAX_SEGMENT_HOPS; i++) {
-		bool is_outside = index < window;
-		u64 hop = (u32)code_cache_hop(w, heap->segment_map, index, is_outside ? ~0ULL : window);
+		int hop = code_cache_hop(w, heap->segment_map);
 
 		if (!hop)
-			return heap->low + (index << log2);
-		if (hop == SEGMENT_FREE || hop > index)
-			return 0;
-		if (is_outside)
-			window = index + 1 - MIN(index + 1, SEGMENT_WINDOW_BYTES);
-		index -= hop;
+			return heap->low + (w->now.segment << log2);
+		if (hop == SEGMENT_FREE)
+			break;
 	}
 	return 0;
 }

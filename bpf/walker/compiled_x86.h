@@ -9,8 +9,8 @@
 
 enum frame_shape {
 	SHAPE_COMPLETE,
-	SHAPE_NO_FRAME,	   /* the return address is at sp */
-	SHAPE_PUSHED_BP,   /* rbp is at sp, and the return address above it */
+	SHAPE_NO_FRAME,	    /* the return address is at sp */
+	SHAPE_PUSHED_BP,    /* rbp is at sp, and the return address above it */
 	SHAPE_BP_NOT_SAVED, /* the frame has its size, but rbp is still the caller's */
 };
 
@@ -54,8 +54,8 @@ WALK_STEP int compiled_prologue_shape(struct walk *w)
 /* Whether the code at @offset pops rbp, or in a wrapper leaves the frame. */
 #define CODE_POPS_FRAME(w, offset) (CODE_BYTE(w, offset) == 0x5d || CODE_BYTE(w, offset) == 0xc9)
 /* Whether `add rsp, n; pop rbp` ends at the pc. */
-#define CODE_ENDS_EPILOGUE(w)                                                       \
-	(CODE_BYTE(w, -1) == 0x5d &&                                                 \
+#define CODE_ENDS_EPILOGUE(w)        \
+	(CODE_BYTE(w, -1) == 0x5d && \
 	 (CODE_IS_3(w, -5, 0x48, 0x83, 0xc4) || CODE_IS_3(w, -8, 0x48, 0x81, 0xc4)))
 
 /* Between `pop rbp` and `ret` there is a poll, whose form depends on the JDK. */
@@ -91,8 +91,8 @@ WALK_STEP int compiled_interrupted_shape(struct walk *w)
 	if (pc < blob->frame_complete || pc - blob->osr_entry < OSR_PROLOGUE_BYTES)
 		return compiled_prologue_shape(w);
 	/* The stub that calls an interpreted method: mov rbx, Method; jmp. */
-	if (pc >= blob->stubs_begin &&
-	    (CODE_IS_2(w, 0, 0x48, 0xbb) || (CODE_BYTE(w, 0) == 0xe9 && CODE_IS_2(w, -10, 0x48, 0xbb))))
+	if (pc >= blob->stubs_begin && (CODE_IS_2(w, 0, 0x48, 0xbb) ||
+					(CODE_BYTE(w, 0) == 0xe9 && CODE_IS_2(w, -10, 0x48, 0xbb))))
 		return SHAPE_NO_FRAME;
 	if (CODE_BYTE(w, 0) == 0x5d)
 		return SHAPE_PUSHED_BP;
@@ -122,7 +122,8 @@ WALK_STEP int compiled_step_caller(struct walk *w)
 	if (w->now.read_failed)
 		return GAP_UNREADABLE;
 	if (w->now.chunk)
-		bp = sp - 16 + 8 * bp; /* as a word offset, which only an interpreted caller needs */
+		bp = sp - 16 +
+		     8 * bp; /* as a word offset, which only an interpreted caller needs */
 	else if (!walk_in_code_cache(w, pc))
 		return GAP_JAVA_FRAME;
 	walk_move(w, pc, sp, bp);
@@ -174,7 +175,8 @@ WALK_STEP int compiled_step(struct walk *w)
 
 	int shape = w->now.is_interrupted ? compiled_interrupted_shape(w) : SHAPE_COMPLETE;
 
-	compiled_emit(w, pc, shape != SHAPE_COMPLETE || pc < blob->frame_complete ? RAW_NO_POSITION : 0);
+	compiled_emit(w, pc,
+		      shape != SHAPE_COMPLETE || pc < blob->frame_complete ? RAW_NO_POSITION : 0);
 	if (!access_learned_rule(w, false)) {
 		if (compiled_step_shape(w, shape))
 			return STEP_OK;

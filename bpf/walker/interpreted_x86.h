@@ -70,8 +70,8 @@ WALK_STEP int interpreted_emit(struct walk *w, u64 method, u64 bcp)
 		access_note_code(w, method, w->now.method_check);
 	}
 	/* During a full collection JDK 8 keeps an index in the slot, which is too rare to send. */
-	u32 info = bcp < MAX_BYTECODES ? RAW_INTERPRETED | RAW_NO_POSITION :
-					 RAW_INTERPRETED | (u32)bcp << RAW_OFFSET_SHIFT;
+	u32 info = bcp < MAX_BYTECODES ? RAW_INTERPRETED | RAW_NO_POSITION
+				       : RAW_INTERPRETED | (u32)bcp << RAW_OFFSET_SHIFT;
 
 	return walk_emit(w, method, w->now.method_check, info);
 }
@@ -110,7 +110,8 @@ WALK_STEP int interpreted_step_frame(struct walk *w)
 		u64 locals = frame + 8 * access_stack(w, frame + SLOT_LOCALS);
 
 		interpreted_emit(w, method, bcp);
-		caller_sp = locals + 8 >= w->now.chunk_end ? w->now.chunk_end : frame + 8 * caller_sp;
+		caller_sp =
+			locals + 8 >= w->now.chunk_end ? w->now.chunk_end : frame + 8 * caller_sp;
 		walk_move(w, pc, caller_sp, frame + 8 * bp);
 		return STEP_OK;
 	}
@@ -151,7 +152,8 @@ WALK_STEP int interpreted_step(struct walk *w)
 	bool sp_is_lost = w->rule.cfa.base == X86_R13 && !walk_knows(w, X86_R13);
 
 	if (sp_is_lost)
-		w->rule.cfa = (struct unwind_value){ .how = UNWIND_SUM, .base = X86_SP, .offset = 8 };
+		w->rule.cfa =
+			(struct unwind_value){ .how = UNWIND_SUM, .base = X86_SP, .offset = 8 };
 	if (rule_apply(w, true) != STEP_OK || (sp_is_lost && !walk_in_interpreter(w, w->now.pc)))
 		return GAP_JAVA_FRAME;
 	return STEP_OK;

@@ -19,8 +19,8 @@ WALK_INLINE u64 rule_search_step(u64 step, u64 value, u64 limit)
 WALK_STEP u64 rule_page_begin(struct walk *w, u32 table_id, u32 row_pages, u32 index)
 {
 	REQUIRE(w);
-	const union unwind_page *page = index < row_pages ? access_table_page(w, table_id, index) :
-							    NULL;
+	const union unwind_page *page =
+		index < row_pages ? access_table_page(w, table_id, index) : NULL;
 
 	return page ? page->rows[0].vaddr : 1ULL << 32;
 }
@@ -32,7 +32,8 @@ WALK_STEP int rule_find(struct walk *w, u32 table_id, u32 row_pages, u32 vaddr)
 	u64 index = 0, row = 0;
 
 	for (u64 step = UNWIND_MAX_PAGES / 2; step; step /= 2)
-		index += rule_search_step(step, rule_page_begin(w, table_id, row_pages, index + step), vaddr);
+		index += rule_search_step(
+			step, rule_page_begin(w, table_id, row_pages, index + step), vaddr);
 
 	const union unwind_page *page = access_table_page(w, table_id, index);
 	if (!page)
@@ -41,7 +42,8 @@ WALK_STEP int rule_find(struct walk *w, u32 table_id, u32 row_pages, u32 vaddr)
 		u64 probe = row + step;
 
 		OPAQUE(probe);
-		row += rule_search_step(step, page->rows[probe % UNWIND_ROWS_PER_PAGE].vaddr, vaddr);
+		row += rule_search_step(step, page->rows[probe % UNWIND_ROWS_PER_PAGE].vaddr,
+					vaddr);
 	}
 	OPAQUE(row);
 
@@ -54,7 +56,12 @@ WALK_STEP int rule_find(struct walk *w, u32 table_id, u32 row_pages, u32 vaddr)
 	return true;
 }
 
-enum rule_part { PART_CFA, PART_PC, PART_BP, PART_BX };
+enum rule_part {
+	PART_CFA,
+	PART_PC,
+	PART_BP,
+	PART_BX
+};
 
 /* Leaves the value of one part of w->rule in w->word. False if it depends on a lost register. */
 WALK_STEP int rule_evaluate(struct walk *w, u32 part)

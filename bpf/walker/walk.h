@@ -4,7 +4,8 @@
  *
  * The walker builds twice: into the BPF programs, where bpf/access.h gives the accessors, and into
  * the daemon, which repeats walks on copies of the stack. In BPF each WALK_STEP function is global,
- * so the verifier checks it once, and must be shown that its pointer is not NULL.
+ * so the verifier checks it once, and must be shown that its pointer is not NULL. Calls may nest
+ * only eight deep, counted from the program itself.
  */
 #pragma once
 
@@ -36,7 +37,7 @@ enum {
 #define SEGMENT_WINDOW_BYTES 256
 /* One more than the limit, for the marker of a stack that is deeper. */
 #define WALK_FRAME_SLOTS (MAX_KERNEL_FRAMES / 2 + MAX_USER_FRAMES + 1)
-#define WALK_DATA_BYTES                                                              \
+#define WALK_DATA_BYTES                                                            \
 	(WALK_FRAME_SLOTS * sizeof(struct raw_frame) + sizeof(struct walk_start) + \
 	 MAX_STACK_COPY + PAGE_BYTES)
 
@@ -69,6 +70,7 @@ struct walk_state {
 	u64 method, pool, class_name_hash;
 	u32 method_check;
 	u64 page_address[2];
+	u64 segment, segment_window;
 };
 
 struct walk {
@@ -101,7 +103,8 @@ WALK_INLINE bool access_is_live(struct walk *w);
 /* Sets now.mapping to the one that holds @pc. */
 WALK_STEP int access_mapping(struct walk *w, u64 pc);
 WALK_INLINE const union unwind_page *access_table_page(struct walk *w, u32 table_id, u32 page);
-/* Sets rule to the one learned for now.pc in now.blob. With @wanted, asks for it if there is none. */
+/* Sets rule to the one learned for now.pc in now.blob. With @wanted, asks for it if there is none.
+ */
 WALK_STEP int access_learned_rule(struct walk *w, int wanted);
 /* Notes that the stack holds this code, which must be named before it is freed. */
 WALK_INLINE void access_note_code(struct walk *w, u64 address, u32 check);

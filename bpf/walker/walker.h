@@ -28,9 +28,8 @@ WALK_STEP int walk_begin(struct walk *w, u32 first_slot)
 	return 0;
 }
 
-WALK_STEP int walk_step_java(struct walk *w)
+WALK_INLINE int walk_step_java(struct walk *w)
 {
-	REQUIRE(w);
 	u64 pc = w->now.pc;
 
 	if (walk_in_interpreter(w, pc))

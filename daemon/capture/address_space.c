@@ -55,12 +55,14 @@ static struct mapping open_mapping(struct files *files, struct target *target,
 		mapping.file = files_open_vdso(files);
 	else if (mapped->inode && (fd = target_open_mapped(target, mapped)) >= 0)
 		mapping.file = files_open(files, fd, mapped->path);
-	if (mapping.file && !module_bias(file_module(mapping.file), mapped->begin,
-					 mapped->end - mapped->begin, mapped->file_offset, &mapping.bias))
+	if (mapping.file &&
+	    !module_bias(file_module(mapping.file), mapped->begin, mapped->end - mapped->begin,
+			 mapped->file_offset, &mapping.bias))
 		file_put(MOVE(mapping.file));
 	/* JITs also keep their code in files that only memory holds. */
 	if (!mapping.file && mapped->inode && !text_starts_with(mapped->path, "/memfd:") &&
-	    !text_starts_with(mapped->path, "/dev/zero") && !text_starts_with(mapped->path, "/anon_hugepage")) {
+	    !text_starts_with(mapped->path, "/dev/zero") &&
+	    !text_starts_with(mapped->path, "/anon_hugepage")) {
 		mapping.lost_name = module_name_from_path(mapped->path);
 		mapping.bias = mapped->begin - mapped->file_offset;
 	}
@@ -150,12 +152,15 @@ const struct mapping *address_space_find_named(const struct address_space *space
 
 struct code_mapping mapping_for_walker(const struct mapping *mapping, u32 anonymous_table)
 {
-	struct code_mapping code = { mapping->begin, mapping->end, mapping->bias, { TABLE_PENDING, 0 } };
+	struct code_mapping code = {
+		mapping->begin, mapping->end, mapping->bias, { TABLE_PENDING, 0 }
+	};
 
 	if (!mapping->file)
 		code.table.id = mapping->lost_name ? TABLE_FRAME_POINTER : anonymous_table;
 	else if (file_is_loaded(mapping->file))
-		code.table = (struct unwind_table_ref){ file_id(mapping->file),
-							file_module(mapping->file)->table.row_pages };
+		code.table =
+			(struct unwind_table_ref){ file_id(mapping->file),
+						   file_module(mapping->file)->table.row_pages };
 	return code;
 }

@@ -82,7 +82,8 @@ static enum bpf_perf_event_ret collect(void *context, int cpu, struct perf_event
 int changes_open(int epoll_fd, struct changes **out, struct error *err)
 {
 	SCOPED(changes) struct changes *changes = xcalloc(1, sizeof(*changes));
-	/* A file must be opened before its process deletes it or exits, so every record wakes us. */
+	/* A file must be opened before its process deletes it or exits, so every record wakes us.
+	 */
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
 		.size = sizeof(attributes),
@@ -100,14 +101,17 @@ int changes_open(int epoll_fd, struct changes **out, struct error *err)
 		.wakeup_watermark = 1,
 	};
 
-	changes->map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "changes", sizeof(int), sizeof(int),
-					 libbpf_num_possible_cpus(), NULL);
-	changes->buffers = perf_buffer__new_raw(changes->map_fd, BUFFER_PAGES, &attributes, collect, changes, NULL);
+	changes->map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "changes", sizeof(int),
+					 sizeof(int), libbpf_num_possible_cpus(), NULL);
+	changes->buffers = perf_buffer__new_raw(changes->map_fd, BUFFER_PAGES, &attributes, collect,
+						changes, NULL);
 	if (!changes->buffers && (errno == EACCES || errno == EPERM))
-		return error_set(err, -EPERM, "perf events are forbidden (here they take CAP_SYS_ADMIN "
-					      "and CAP_IPC_LOCK, and no seccomp rule against them)");
-	if (!changes->buffers || epoll_ctl(epoll_fd, EPOLL_CTL_ADD, perf_buffer__epoll_fd(changes->buffers),
-					   &(struct epoll_event){ .events = EPOLLIN }) < 0)
+		return error_set(err, -EPERM,
+				 "perf events are forbidden (here they take CAP_SYS_ADMIN "
+				 "and CAP_IPC_LOCK, and no seccomp rule against them)");
+	if (!changes->buffers ||
+	    epoll_ctl(epoll_fd, EPOLL_CTL_ADD, perf_buffer__epoll_fd(changes->buffers),
+		      &(struct epoll_event){ .events = EPOLLIN }) < 0)
 		return error_errno(err, "follow new mappings with perf events");
 	*out = MOVE(changes);
 	return 0;

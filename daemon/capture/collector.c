@@ -73,7 +73,8 @@ void collector_stack(struct collector *collector, const struct stack_record *rec
 		keep_leak_stack(collector, record, frames, depth);
 	else
 		add_sample(collector, record,
-			   (struct profile_sample){ .frames = frames, .depth = depth, .value = 1, .count = 1 });
+			   (struct profile_sample){
+				   .frames = frames, .depth = depth, .value = 1, .count = 1 });
 }
 
 void collector_loss(struct collector *collector, const char *reason, u64 value, u64 count)
@@ -111,8 +112,10 @@ bool collector_leak(struct collector *collector, u64 key, u64 bytes, u64 blocks)
 	HASH_FIND(hh, collector->leak_stacks, &key, sizeof(key), stack);
 	if (stack)
 		add_sample(collector, &stack->record,
-			   (struct profile_sample){ .frames = stack->frames, .depth = stack->depth,
-						    .value = bytes, .count = blocks });
+			   (struct profile_sample){ .frames = stack->frames,
+						    .depth = stack->depth,
+						    .value = bytes,
+						    .count = blocks });
 	return stack != NULL;
 }
 

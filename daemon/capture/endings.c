@@ -11,11 +11,13 @@
 int endings_add_process(struct endings *endings, u32 pid, struct error *err)
 {
 	SCOPED(free) char *folder = xasprintf("/proc/%u", pid);
+	bool has_folder = access(folder, F_OK) == 0;
 	int fd = pidfd_open((pid_t)pid, 0);
 
-	if (fd < 0 && errno != ENOSYS && errno != EPERM && access(folder, F_OK) == 0)
-		return error_set(err, -ESRCH, "%u is a thread (give its process, the Tgid in %s/status)",
-				 pid, folder);
+	if (fd < 0 && errno != ENOSYS && errno != EPERM && has_folder)
+		return error_set(err, -ESRCH,
+				 "%u is a thread (give its process, the Tgid in %s/status)", pid,
+				 folder);
 	if (fd < 0 && errno == ESRCH)
 		return error_set(err, -ESRCH, "no such process: %u (`pgrep java` lists JVMs)", pid);
 	if (fd < 0)
@@ -56,11 +58,13 @@ int endings_arm(struct endings *endings, int epoll_fd, struct error *err)
 	endings->signal_fd = signalfd(-1, &signals, SFD_CLOEXEC | SFD_NONBLOCK);
 	endings->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 
-	bool is_armed = watch(endings->epoll_fd, endings->signal_fd, EPOLLIN, (epoll_data_t){ .fd = -1 }) &&
-			watch(epoll_fd, endings->epoll_fd, EPOLLIN, (epoll_data_t){ .ptr = endings });
+	bool is_armed =
+		watch(endings->epoll_fd, endings->signal_fd, EPOLLIN, (epoll_data_t){ .fd = -1 }) &&
+		watch(epoll_fd, endings->epoll_fd, EPOLLIN, (epoll_data_t){ .ptr = endings });
 
 	vec_for_each(fd, &endings->process_fds)
-		is_armed &= watch(endings->epoll_fd, *fd, EPOLLIN | EPOLLONESHOT, (epoll_data_t){ .fd = *fd });
+		is_armed &= watch(endings->epoll_fd, *fd, EPOLLIN | EPOLLONESHOT,
+				  (epoll_data_t){ .fd = *fd });
 	return is_armed ? 0 : error_errno(err, "wait for signals");
 }
 
@@ -77,15 +81,16 @@ static bool take_one(struct endings *endings, int wait_ms)
 		return false;
 	}
 	/* A signal from the terminal has gone to the command already. */
-	if (read(endings->signal_fd, &signal, sizeof(signal)) == sizeof(signal) && endings->command &&
-	    signal.ssi_code != SI_KERNEL)
+	if (read(endings->signal_fd, &signal, sizeof(signal)) == sizeof(signal) &&
+	    endings->command && signal.ssi_code != SI_KERNEL)
 		kill(endings->command, (int)signal.ssi_signo);
 	return true;
 }
 
 bool endings_have_come(struct endings *endings)
 {
-	return take_one(endings, 0) || (endings->dead_count && endings->dead_count == endings->process_fds.count);
+	return take_one(endings, 0) ||
+	       (endings->dead_count && endings->dead_count == endings->process_fds.count);
 }
 
 int endings_await_command(struct endings *endings)

@@ -73,13 +73,16 @@ static int create_table_map(const struct files *files, const struct unwind_table
 	if (files->tables_fd < 0)
 		return -1;
 
-	SCOPED(fd) int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "unwind_table", sizeof(u32),
-					   sizeof(*table->pages), count, &options);
+	SCOPED(fd)
+	int fd = bpf_map_create(BPF_MAP_TYPE_ARRAY, "unwind_table", sizeof(u32),
+				sizeof(*table->pages), count, &options);
 	SCOPED(free) u32 *keys = xcalloc(count, sizeof(*keys));
 
 	for (u32 i = 0; i < count; i++)
 		keys[i] = i;
-	return fd >= 0 && bpf_map_update_batch(fd, keys, table->pages, &count, NULL) == 0 ? MOVE_FD(fd) : -1;
+	return fd >= 0 && bpf_map_update_batch(fd, keys, table->pages, &count, NULL) == 0
+		       ? MOVE_FD(fd)
+		       : -1;
 }
 
 /* BPF sees the table at once, but the call then waits some milliseconds for all CPUs. */
@@ -112,7 +115,8 @@ static void leave_idle_list(struct files *files, struct file *file)
 }
 
 /* Adds @module under @key, unless it is NULL or the key is there by now. */
-static struct file *find_or_add(struct files *files, const struct file_key *key, struct module **module)
+static struct file *find_or_add(struct files *files, const struct file_key *key,
+				struct module **module)
 {
 	LOCKED(&files->lock);
 	struct file *file;
@@ -140,7 +144,8 @@ static struct file *open_with_key(struct files *files, const struct file_key *ke
 
 	if (file)
 		return file;
-	if ((path ? module_open(MOVE_FD(owned), path, &module, &err) : module_open_vdso(&module, &err)) < 0) {
+	if ((path ? module_open(MOVE_FD(owned), path, &module, &err)
+		  : module_open_vdso(&module, &err)) < 0) {
 		log_debug("%s", err.text);
 		return NULL;
 	}
@@ -155,8 +160,10 @@ struct file *files_open(struct files *files, int fd, const char *path)
 		close(fd);
 		return NULL;
 	}
-	return open_with_key(files, &(struct file_key){ status.st_dev, status.st_ino, status.st_size, status.st_mtim },
-			     fd, path);
+	return open_with_key(
+		files,
+		&(struct file_key){ status.st_dev, status.st_ino, status.st_size, status.st_mtim },
+		fd, path);
 }
 
 struct file *files_open_vdso(struct files *files)

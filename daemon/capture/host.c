@@ -49,11 +49,14 @@ static int check_capabilities(struct error *err)
 			length += snprintf(missing + length, sizeof(missing) - length, "%s%s",
 					   length ? ", " : "", needed[i].name);
 	if (length)
-		return error_set(err, -EPERM, "missing privileges: %s (run as root with sudo, or in a "
-					      "container with --privileged)", missing);
+		return error_set(err, -EPERM,
+				 "missing privileges: %s (run as root with sudo, or in a "
+				 "container with --privileged)",
+				 missing);
 	if (namespace_inode("/proc/self/ns/user", FIRST_USER_NAMESPACE))
-		return error_set(err, -EPERM, "CAP_BPF does not count in a user namespace "
-					      "(run as the host's root)");
+		return error_set(err, -EPERM,
+				 "CAP_BPF does not count in a user namespace "
+				 "(run as the host's root)");
 	return 0;
 }
 
@@ -62,9 +65,11 @@ static int check_proc(struct error *err)
 {
 	char link[16] = "";
 
-	if (readlink("/proc/self", link, sizeof(link) - 1) < 0 || strtol(link, NULL, 10) != getpid())
-		return error_set(err, -ENOENT, "/proc belongs to another pid namespace (mount one "
-					       "for this one, as unshare --mount-proc does)");
+	if (readlink("/proc/self", link, sizeof(link) - 1) < 0 ||
+	    strtol(link, NULL, 10) != getpid())
+		return error_set(err, -ENOENT,
+				 "/proc belongs to another pid namespace (mount one "
+				 "for this one, as unshare --mount-proc does)");
 	return 0;
 }
 
@@ -82,7 +87,8 @@ bool host_kernel_can_freeze(const char *release, const char *version)
 	u32 number = VERSION(major, minor, MIN(patch, 65535));
 
 	return (number >= VERSION(5, 19, 0) && number < VERSION(6, 1, 36)) ||
-	       (number >= VERSION(6, 2, 0) && number < VERSION(6, 3, 10)) || number == VERSION(6, 4, 0);
+	       (number >= VERSION(6, 2, 0) && number < VERSION(6, 3, 10)) ||
+	       number == VERSION(6, 4, 0);
 }
 
 int host_check(bool allow_unsafe_kernel, struct error *err)
@@ -93,18 +99,23 @@ int host_check(bool allow_unsafe_kernel, struct error *err)
 	if (check_capabilities(err) < 0 || check_proc(err) < 0)
 		return err->code;
 	if (access(KERNEL_BTF, R_OK) < 0)
-		return error_set(err, -ENOTSUP, "Linux %s has no " KERNEL_BTF " (use a kernel built "
-				 "with CONFIG_DEBUG_INFO_BTF, and mount /sys)", host.release);
+		return error_set(err, -ENOTSUP,
+				 "Linux %s has no " KERNEL_BTF " (use a kernel built "
+				 "with CONFIG_DEBUG_INFO_BTF, and mount /sys)",
+				 host.release);
 	if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_KPROBE, NULL) != 1)
-		return error_set(err, -EPERM, "Linux %s refuses tracing programs (it needs "
+		return error_set(err, -EPERM,
+				 "Linux %s refuses tracing programs (it needs "
 				 "CONFIG_BPF_EVENTS, and no lockdown or seccomp rule against bpf)",
 				 host.release);
 	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_loop, NULL) != 1)
 		return error_set(err, -ENOTSUP, "Linux %s lacks bpf_loop (use 5.17 or later)",
 				 host.release);
 	if (!allow_unsafe_kernel && host_kernel_can_freeze(host.release, host.version))
-		return error_set(err, -ENOTSUP, "Linux %s can freeze when BPF reads a stack (upgrade "
-				 "to 6.1.36, 6.5 or later; if your vendor has mended it, pass "
-				 HOST_UNSAFE_KERNEL_FLAG ")", host.release);
+		return error_set(err, -ENOTSUP,
+				 "Linux %s can freeze when BPF reads a stack (upgrade "
+				 "to 6.1.36, 6.5 or later; if your vendor has mended it, "
+				 "pass " HOST_UNSAFE_KERNEL_FLAG ")",
+				 host.release);
 	return 0;
 }

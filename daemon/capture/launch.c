@@ -26,8 +26,10 @@ static int find_user(const char *name, struct passwd *user, struct error *err)
 
 		known = getpwnam(name) ?: (*name && !*end ? getpwuid(number) : NULL);
 		if (!known)
-			return error_set(err, -ENOENT, "there is no user '%s' (--user takes a name or "
-						       "number from `getent passwd`)", name);
+			return error_set(err, -ENOENT,
+					 "there is no user '%s' (--user takes a name or "
+					 "number from `getent passwd`)",
+					 name);
 	} else if (sudo_uid && sudo_gid && !getuid()) {
 		user->pw_uid = strtoul(sudo_uid, NULL, 10);
 		user->pw_gid = strtoul(sudo_gid, NULL, 10);
@@ -47,11 +49,13 @@ static bool become(const struct passwd *user)
 		setenv("LOGNAME", user->pw_name, true);
 		setenv("HOME", user->pw_dir, true);
 	}
-	return (user->pw_name ? initgroups(user->pw_name, user->pw_gid) : setgroups(0, NULL)) == 0 &&
+	return (user->pw_name ? initgroups(user->pw_name, user->pw_gid) : setgroups(0, NULL)) ==
+		       0 &&
 	       setgid(user->pw_gid) == 0 && setuid(user->pw_uid) == 0;
 }
 
-static _Noreturn void run_child(char **command, const struct passwd *user, int go_fd, int failure_fd)
+static _Noreturn void run_child(char **command, const struct passwd *user, int go_fd,
+				int failure_fd)
 {
 	char go;
 
@@ -85,7 +89,9 @@ int launch_prepare(struct launch *launch, char **command, const char *user_name,
 	}
 	close(go[0]);
 	close(failure[1]);
-	*launch = (struct launch){ .pid = pid, .program = command[0], .go_fd = go[1], .failure_fd = failure[0] };
+	*launch = (struct launch){
+		.pid = pid, .program = command[0], .go_fd = go[1], .failure_fd = failure[0]
+	};
 	return 0;
 }
 
@@ -105,7 +111,8 @@ static u64 entry_point(pid_t pid)
 static bool set_breakpoint(pid_t pid, u64 address)
 {
 	return ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, u_debugreg[0]), address) == 0 &&
-	       ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, u_debugreg[7]), (long)(address != 0)) == 0;
+	       ptrace(PTRACE_POKEUSER, pid, offsetof(struct user, u_debugreg[7]),
+		      (long)(address != 0)) == 0;
 }
 
 /* Returns whether it is stopped, as opposed to dead. Its exit status is left for later. */
@@ -113,7 +120,8 @@ static bool run_to_entry(pid_t pid)
 {
 	siginfo_t event, signal;
 
-	while (waitid(P_PID, pid, &event, WEXITED | WSTOPPED | WNOWAIT) == 0 && event.si_code == CLD_TRAPPED) {
+	while (waitid(P_PID, pid, &event, WEXITED | WSTOPPED | WNOWAIT) == 0 &&
+	       event.si_code == CLD_TRAPPED) {
 		int ptrace_event = event.si_status >> 8;
 		long passed_on = ptrace_event ? 0 : event.si_status;
 
@@ -123,7 +131,8 @@ static bool run_to_entry(pid_t pid)
 
 			if (!entry || !set_breakpoint(pid, entry))
 				return true;
-		} else if (passed_on == SIGTRAP && ptrace(PTRACE_GETSIGINFO, pid, 0, &signal) == 0 &&
+		} else if (passed_on == SIGTRAP &&
+			   ptrace(PTRACE_GETSIGINFO, pid, 0, &signal) == 0 &&
 			   signal.si_code == TRAP_HWBKPT) {
 			return true;
 		}
@@ -136,7 +145,8 @@ int launch_exec(struct launch *launch, bool hold_at_entry, struct error *err)
 {
 	SCOPED(fd) int go_fd = MOVE_FD(launch->go_fd);
 	SCOPED(fd) int failure_fd = MOVE_FD(launch->failure_fd);
-	bool is_traced = hold_at_entry && ptrace(PTRACE_SEIZE, launch->pid, 0, PTRACE_O_TRACEEXEC) == 0;
+	bool is_traced =
+		hold_at_entry && ptrace(PTRACE_SEIZE, launch->pid, 0, PTRACE_O_TRACEEXEC) == 0;
 	int cause = 0;
 
 	if (write(go_fd, "", 1) != 1)

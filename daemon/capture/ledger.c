@@ -51,8 +51,9 @@ static int add_blocks(const struct mixstack_bpf *bpf, struct ledger_filter filte
 			return error_errno(err, "read the ledger of live blocks");
 		for (u32 i = 0; i < count; i++)
 			if (blocks[i].birth_ns <= filter.born_by_ns &&
-			    !(filter.replaced_count && bsearch(&keys[i].serial, filter.replaced_serials,
-							       filter.replaced_count, sizeof(u32), compare_serials)))
+			    !(filter.replaced_count &&
+			      bsearch(&keys[i].serial, filter.replaced_serials,
+				      filter.replaced_count, sizeof(u32), compare_serials)))
 				add_block(totals, &blocks[i], bpf->rodata->sample_bytes);
 	}
 	return 0;
@@ -68,7 +69,8 @@ int ledger_report(const struct mixstack_bpf *bpf, struct ledger_filter filter,
 		u64 blocks = llround(total->blocks);
 
 		if (!collector_leak(collector, total->key, total->bytes, blocks))
-			collector_loss(collector, "the stack was not named in time", total->bytes, blocks);
+			collector_loss(collector, "the stack was not named in time", total->bytes,
+				       blocks);
 	}
 	hash_free(totals, free);
 	return result;

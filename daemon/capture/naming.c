@@ -67,7 +67,8 @@ static void push(struct naming *naming, const struct known_frame *known)
 static void push_gap(struct naming *naming, enum gap gap)
 {
 	struct raw_frame key = { .info = RAW_GAP | gap << RAW_OFFSET_SHIFT };
-	struct named_frame marker = { gap_names[gap % GAP_COUNT] ?: "[broken:unknown]", "", 0, FRAME_MARKER };
+	struct named_frame marker = { gap_names[gap % GAP_COUNT] ?: "[broken:unknown]", "", 0,
+				      FRAME_MARKER };
 
 	push(naming, recall(naming, &key) ?: remember(naming, &key, &marker, 1));
 }
@@ -115,7 +116,8 @@ void naming_add_kernel(struct naming *naming, const struct kernel_symbols *symbo
 		if (!known) {
 			const char *name = kernel_symbols_at(symbols, key.address) ?: "[unnamed]";
 
-			known = remember(naming, &key, &(struct named_frame){ name, "", 0, FRAME_KERNEL }, 1);
+			known = remember(naming, &key,
+					 &(struct named_frame){ name, "", 0, FRAME_KERNEL }, 1);
 		}
 		push(naming, known);
 	}
@@ -128,7 +130,8 @@ static void push_native(struct naming *naming, const struct mapping *mapping, u6
 
 	if (!mapping->file) {
 		if (mapping->lost_name)
-			snprintf(name, sizeof(name), "%s+0x%llx", mapping->lost_name, pc - mapping->bias);
+			snprintf(name, sizeof(name), "%s+0x%llx", mapping->lost_name,
+				 pc - mapping->bias);
 		naming_add(naming, &frame);
 		return;
 	}
@@ -140,7 +143,8 @@ static void push_native(struct naming *naming, const struct mapping *mapping, u6
 		const struct module *module = file_module(mapping->file);
 
 		module_name_at(module, key.address, name);
-		known = remember(naming, &key, &(struct named_frame){ name, module->path, 0, FRAME_NATIVE }, 1);
+		known = remember(naming, &key,
+				 &(struct named_frame){ name, module->path, 0, FRAME_NATIVE }, 1);
 	}
 	push(naming, known);
 }
@@ -169,7 +173,8 @@ struct file *naming_add_user(struct naming *naming, const struct code_view *code
 		if (mapping && mapping->file && !file_is_loaded(mapping->file))
 			return mapping->file;
 		if (mapping) {
-			struct code_mapping walked = mapping_for_walker(mapping, code->anonymous_table);
+			struct code_mapping walked =
+				mapping_for_walker(mapping, code->anonymous_table);
 
 			push_native(naming, mapping, pc);
 			if (raw->check == code_mapping_check(&walked))

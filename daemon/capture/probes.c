@@ -40,7 +40,8 @@ const char *probes_site_name(u32 site)
 	return sites[site % ARRAY_SIZE(sites)].name;
 }
 
-struct probes *probes_new(struct mixstack_bpf *bpf, struct workers *workers, struct collector *collector)
+struct probes *probes_new(struct mixstack_bpf *bpf, struct workers *workers,
+			  struct collector *collector)
 {
 	struct probes *probes = xcalloc(1, sizeof(*probes));
 
@@ -88,13 +89,15 @@ void probes_detach_all(struct probes *probes)
 	probes_detach(probes, 0);
 }
 
-/* NULL if there is nothing to do, or no room. Sets are taken in turn, so that one rests when freed. */
+/* NULL if there is nothing to do, or no room. Sets are taken in turn, so that one rests when freed.
+ */
 static struct probe_set *claim_set(struct probes *probes, u32 pid, u32 id)
 {
 	LOCKED(&probes->lock);
 
 	for (u32 i = 0; i < MAX_PROBE_SETS; i++)
-		if (probes->sets[i].pid == pid && probes->sets[i].file_id == id && !probes->sets[i].is_unwanted)
+		if (probes->sets[i].pid == pid && probes->sets[i].file_id == id &&
+		    !probes->sets[i].is_unwanted)
 			return NULL;
 	if (probes->bpf->bss->ledger_is_frozen)
 		return NULL;
@@ -102,7 +105,9 @@ static struct probe_set *claim_set(struct probes *probes, u32 pid, u32 id)
 		struct probe_set *set = &probes->sets[probes->next_set++ % MAX_PROBE_SETS];
 
 		if (!set->pid) {
-			*set = (struct probe_set){ .pid = pid, .file_id = id, .is_attaching = true };
+			*set = (struct probe_set){ .pid = pid,
+						   .file_id = id,
+						   .is_attaching = true };
 			return set;
 		}
 	}
@@ -114,7 +119,9 @@ static int attach_probe(struct probes *probes, struct probe_set *set, const stru
 			u32 site, bool at_return, struct error *err)
 {
 	const struct symbol *symbol = symtab_find(&module->symbols, sites[site].name);
-	union probe_cookie cookie = { .call = sites[site].call, .site = site, .set = set - probes->sets };
+	union probe_cookie cookie = { .call = sites[site].call,
+				      .site = site,
+				      .set = set - probes->sets };
 	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookie.value, .retprobe = at_return);
 	u64 file_offset;
 	char path[32];
@@ -124,9 +131,10 @@ static int attach_probe(struct probes *probes, struct probe_set *set, const stru
 	/* This is the file that is mapped, even if its path is gone or in another root. */
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", module->fd);
 
-	struct bpf_link *link = bpf_program__attach_uprobe_opts(
-		at_return ? probes->bpf->progs.on_allocator_return : probes->bpf->progs.on_allocator_entry,
-		(pid_t)set->pid, path, file_offset, &options);
+	struct bpf_link *link =
+		bpf_program__attach_uprobe_opts(at_return ? probes->bpf->progs.on_allocator_return
+							  : probes->bpf->progs.on_allocator_entry,
+						(pid_t)set->pid, path, file_offset, &options);
 
 	if (!link)
 		return error_errno(err, "probe %s in %s", sites[site].name, module->name);
@@ -149,7 +157,9 @@ static void finish_set(struct probes *probes, struct probe_set *set, bool is_com
 void probes_attach(struct probes *probes, u32 pid, const struct address_space *space)
 {
 	const struct mapping *libc = address_space_find_named(space, "libc.so.6");
-	struct probe_set *set = libc && file_is_loaded(libc->file) ? claim_set(probes, pid, file_id(libc->file)) : NULL;
+	struct probe_set *set = libc && file_is_loaded(libc->file)
+					? claim_set(probes, pid, file_id(libc->file))
+					: NULL;
 	struct error err;
 	int result = 0;
 
@@ -158,7 +168,8 @@ void probes_attach(struct probes *probes, u32 pid, const struct address_space *s
 	for (u32 site = 0; site < ARRAY_SIZE(sites) && result == 0; site++) {
 		result = attach_probe(probes, set, file_module(libc->file), site, false, &err);
 		if (result == 0 && sites[site].call != CALL_FREE)
-			result = attach_probe(probes, set, file_module(libc->file), site, true, &err);
+			result = attach_probe(probes, set, file_module(libc->file), site, true,
+					      &err);
 	}
 	if (result < 0 && result != -ESRCH)
 		collector_warn(probes->collector, "pid %u is not traced: %s", pid, err.text);

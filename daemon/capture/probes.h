@@ -7,7 +7,8 @@
 
 struct probes;
 
-struct probes *probes_new(struct mixstack_bpf *bpf, struct workers *workers, struct collector *collector);
+struct probes *probes_new(struct mixstack_bpf *bpf, struct workers *workers,
+			  struct collector *collector);
 
 /* Probes the allocator among the loaded files of @space, unless that is done. It survives exec. */
 void probes_attach(struct probes *probes, u32 pid, const struct address_space *space);

@@ -56,8 +56,8 @@ static struct code_view view_of(struct process *process, const struct address_sp
 	/* A JVM's code has no frame pointers. Following rbp there would invent callers. */
 	if (process->libjvm && !process->jvm)
 		anonymous_table = process->jvm_is_unreadable ? TABLE_OPAQUE : TABLE_PENDING;
-	return (struct code_view){ &process->target, space, process->jvm, process->interpreter_table,
-				   anonymous_table };
+	return (struct code_view){ &process->target, space, process->jvm,
+				   process->interpreter_table, anonymous_table };
 }
 
 static void publish(struct process *process)
@@ -65,7 +65,8 @@ static void publish(struct process *process)
 	struct code_view code = view_of(process, process->space);
 
 	if (process->serial && !process->has_ended)
-		publish_code(process->context->bpf, process->serial, &code, &process->published_chunks);
+		publish_code(process->context->bpf, process->serial, &code,
+			     &process->published_chunks);
 }
 
 static void process_free(struct process *process)
@@ -110,7 +111,8 @@ static struct task *task_new(struct process *process, void (*run)(struct process
 	return task;
 }
 
-static void post_number(struct process *process, void (*run)(struct process *, struct task *), u32 number)
+static void post_number(struct process *process, void (*run)(struct process *, struct task *),
+			u32 number)
 {
 	struct task *task = task_new(process, run, NULL, 0);
 
@@ -140,17 +142,19 @@ static void open_jvm(struct process *process)
 
 	process->jvm_tried_at_ns = now_ns();
 
-	int result = target_open_memory(&process->target, &err) ?:
-		     jvm_open(&process->target, file_module(process->libjvm), process->libjvm_bias,
-			      &process->jvm, &err);
+	int result = target_open_memory(&process->target, &err)
+			     ?: jvm_open(&process->target, file_module(process->libjvm),
+					 process->libjvm_bias, &process->jvm, &err);
 
 	if (result == 0) {
 		log_debug("pid %u is HotSpot %s", process->target.pid, jvm_version(process->jvm));
 		process->interpreter_table =
 			files_add_table(context->files, jvm_interpreter_table(process->jvm));
-	} else if (result != -EAGAIN && programs_serial(context->bpf, process->target.pid) == process->serial) {
+	} else if (result != -EAGAIN &&
+		   programs_serial(context->bpf, process->target.pid) == process->serial) {
 		process->jvm_is_unreadable = true;
-		collector_warn(context->collector, "Java frames of pid %u are missing, since its JVM can't be read: %s",
+		collector_warn(context->collector,
+			       "Java frames of pid %u are missing, since its JVM can't be read: %s",
 			       process->target.pid, err.text);
 	}
 	publish(process);
@@ -170,7 +174,8 @@ static void publish_learned(void *context, u64 pc, u32 check, const struct unwin
 {
 	struct process *process = context;
 
-	publish_rule(process->context->bpf, (struct learned_key){ pc, process->serial, check }, rule);
+	publish_rule(process->context->bpf, (struct learned_key){ pc, process->serial, check },
+		     rule);
 }
 
 /* Puts a better walk in place of BPF's, if there is one. Returns a file that it needs first. */
@@ -178,7 +183,9 @@ static struct file *walk_again(struct process *process, const struct address_spa
 			       struct raw_stack *stack)
 {
 	struct code_view code = view_of(process, space);
-	struct replay replay = { .code = &code, .stack = stack, .on_learned = publish_learned, .context = process };
+	struct replay replay = {
+		.code = &code, .stack = stack, .on_learned = publish_learned, .context = process
+	};
 	struct error ignored;
 
 	target_open_memory(&process->target, &ignored);
@@ -213,7 +220,8 @@ static struct file *name_stack(struct process *process, const struct address_spa
 	code = view_of(process, space);
 	naming_begin(naming);
 	if (record->header.type == RECORD_LEAK_STACK)
-		naming_add(naming, &(struct named_frame){ probes_site_name(record->site), "", 0, FRAME_NATIVE });
+		naming_add(naming, &(struct named_frame){ probes_site_name(record->site), "", 0,
+							  FRAME_NATIVE });
 	naming_add_kernel(naming, process->context->kernel, stack.kernel, record->kernel_count);
 	if ((needed = naming_add_user(naming, &code, stack.frames, stack.frame_count)))
 		naming_pin(naming, &code, stack.frames, stack.frame_count);
@@ -244,7 +252,8 @@ static void on_stack(struct process *process, struct task *task)
 	if (task->space)
 		address_space_put(task->space);
 	__atomic_sub_fetch(&process->backlog_bytes, task->size, __ATOMIC_RELAXED);
-	__atomic_sub_fetch(&process->context->queued_samples, is_sample(task->data), __ATOMIC_RELAXED);
+	__atomic_sub_fetch(&process->context->queued_samples, is_sample(task->data),
+			   __ATOMIC_RELAXED);
 }
 
 static void trace_allocator(struct process *process)
@@ -289,8 +298,8 @@ static void on_mapping(struct process *process, struct task *task)
 {
 	task->mapped.path = (const char *)task->data;
 
-	const struct mapping *mapping =
-		address_space_map(&process->space, process->context->files, &process->target, &task->mapped);
+	const struct mapping *mapping = address_space_map(&process->space, process->context->files,
+							  &process->target, &task->mapped);
 
 	if (!mapping)
 		return;
@@ -309,7 +318,8 @@ static void on_read_mappings(struct process *process, struct task *task)
 		return;
 	}
 	/* If it has exited or run another program by now, these are not its mappings. */
-	if (!process->serial || programs_serial(process->context->bpf, process->target.pid) != process->serial) {
+	if (!process->serial ||
+	    programs_serial(process->context->bpf, process->target.pid) != process->serial) {
 		address_space_put(space);
 		return;
 	}
@@ -398,7 +408,8 @@ void process_add_stack(struct process *process, const void *record, size_t size)
 
 	/* A leak's stack that is dropped shows as lost when its blocks are reported. */
 	if (__atomic_load_n(&process->backlog_bytes, __ATOMIC_RELAXED) + size > MAX_BACKLOG_BYTES) {
-		collector_loss(context->collector, "naming fell behind", is_sample(record), is_sample(record));
+		collector_loss(context->collector, "naming fell behind", is_sample(record),
+			       is_sample(record));
 		return;
 	}
 

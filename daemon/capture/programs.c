@@ -26,9 +26,9 @@ static int print_library_message(enum libbpf_print_level level, const char *form
 
 static u32 ring_bytes(const struct capture_options *options, u32 cpus)
 {
-	u64 wanted = options->event == EVENT_LEAKS ?
-			     LEAK_RING_BYTES :
-			     RING_SPAN_NS / options->interval_ns * cpus * ORDINARY_SAMPLE_BYTES;
+	u64 wanted = options->event == EVENT_LEAKS
+			     ? LEAK_RING_BYTES
+			     : RING_SPAN_NS / options->interval_ns * cpus * ORDINARY_SAMPLE_BYTES;
 	u64 size = MIN_RING_BYTES;
 
 	while (size < MIN(wanted, MAX_RING_BYTES))
@@ -80,9 +80,10 @@ int programs_load(const struct capture_options *options, struct mixstack_bpf **o
 
 	if (result < 0) {
 		uname(&host);
-		return error_set(err, -ENOTSUP, "Linux %s refused the BPF programs: %s (5.17 or later "
-				 "is needed; --verbose shows the verifier's log)", host.release,
-				 strerror(-result));
+		return error_set(err, -ENOTSUP,
+				 "Linux %s refused the BPF programs: %s (5.17 or later "
+				 "is needed; --verbose shows the verifier's log)",
+				 host.release, strerror(-result));
 	}
 	*out = MOVE(bpf);
 	return 0;

@@ -22,7 +22,8 @@ void publish_code(const struct mixstack_bpf *bpf, u32 serial, const struct code_
 
 		for (size_t i = 0; i < MAPPINGS_PER_CHUNK; i++)
 			chunk.mappings[i] = mapping_for_walker(
-				&code->space->mappings.items[MIN(first + i, count - 1)], code->anonymous_table);
+				&code->space->mappings.items[MIN(first + i, count - 1)],
+				code->anonymous_table);
 		target.chunk_begin[key.index] = chunk.mappings[0].begin;
 		bpf_map_update_elem(bpf_map__fd(bpf->maps.mapping_chunks), &key, &chunk, BPF_ANY);
 	}

@@ -22,7 +22,8 @@ static inline bool raw_stack_parse(struct raw_stack *stack, const void *bytes, s
 		return false;
 	*stack = (struct raw_stack){ .record = record, .frame_count = record->frame_count };
 	stack->kernel = (const void *)reader_take(&in, (record->kernel_count + 1U) / 2 * 16ULL);
-	stack->frames = (const void *)reader_take(&in, record->frame_count * sizeof(struct raw_frame));
+	stack->frames =
+		(const void *)reader_take(&in, record->frame_count * sizeof(struct raw_frame));
 	if (record->copy_bytes) {
 		stack->start = (const void *)reader_take(&in, sizeof(struct walk_start));
 		stack->copy = reader_take(&in, record->copy_bytes);

@@ -32,7 +32,8 @@ static u64 access_stack(struct walk *w, u64 address)
 	u64 word = 0;
 
 	if (access_is_live(w)) {
-		w->now.read_failed |= address % 8 || !access_memory(w, &word, sizeof(word), address);
+		w->now.read_failed |=
+			address % 8 || !access_memory(w, &word, sizeof(word), address);
 		return word;
 	}
 
@@ -80,7 +81,8 @@ static int access_learned_rule(struct walk *w, int wanted)
 		return false;
 	w->rule = jvm_learn_rule(replay->code->jvm, &w->now.blob, w->now.pc);
 	if (replay->on_learned)
-		replay->on_learned(replay->context, w->now.pc, hotspot_blob_check(&w->now.blob), &w->rule);
+		replay->on_learned(replay->context, w->now.pc, hotspot_blob_check(&w->now.blob),
+				   &w->rule);
 	return true;
 }
 
@@ -114,7 +116,8 @@ static void append_bpf_frames(struct walk *w, const struct raw_stack *stack)
 			walk_emit_gap(w, GAP_DEPTH);
 			break;
 		}
-		walk_emit(w, stack->frames[i].address, stack->frames[i].check, stack->frames[i].info);
+		walk_emit(w, stack->frames[i].address, stack->frames[i].check,
+			  stack->frames[i].info);
 	}
 	w->now.is_done = true;
 }

@@ -24,10 +24,11 @@ struct replay {
 	void (*on_learned)(void *context, u64 pc, u32 check, const struct unwind_rule *rule);
 	void *context;
 
-	/* The whole stack, with whatever BPF found past the gap. It lasts until the thread's next. */
+	/* The whole stack, with whatever BPF found past the gap. It lasts until the thread's next.
+	 */
 	const struct raw_frame *frames;
 	u32 frame_count;
-	bool read_java_frames; /* from memory as it is now, not as it was */
+	bool read_java_frames;	  /* from memory as it is now, not as it was */
 	struct file *needed_file; /* the walk wants it loaded */
 	bool needs_jvm;
 };

@@ -40,7 +40,8 @@ static int take_record(void *context, void *record, size_t size)
 
 	tracker_take_record(&session->tracker, record, size);
 	/* A ring that fills as fast as we read must not keep us from waking the workers. */
-	return ((const struct record_header *)record)->time_ns > session->round_end_ns ? -EAGAIN : 0;
+	return ((const struct record_header *)record)->time_ns > session->round_end_ns ? -EAGAIN
+										       : 0;
 }
 
 static void read_records(struct session *session)
@@ -58,9 +59,10 @@ static int open_feeds(struct session *session, struct error *err)
 	struct changes *changes;
 
 	session->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
-	session->ring = ring_buffer__new(bpf_map__fd(bpf->maps.records), take_record, session, NULL);
-	if (!session->ring ||
-	    epoll_ctl(session->epoll_fd, EPOLL_CTL_ADD, bpf_map__fd(bpf->maps.records), &readable) < 0)
+	session->ring =
+		ring_buffer__new(bpf_map__fd(bpf->maps.records), take_record, session, NULL);
+	if (!session->ring || epoll_ctl(session->epoll_fd, EPOLL_CTL_ADD,
+					bpf_map__fd(bpf->maps.records), &readable) < 0)
 		return error_errno(err, "open the ring buffer");
 	if (changes_open(session->epoll_fd, &changes, err) < 0)
 		return err->code;
@@ -91,8 +93,10 @@ static void read_kernel_symbols(struct process_context *context)
 
 	context->kernel = kernel_symbols_read(kallsyms, modules);
 	if (kernel_symbols_are_hidden(context->kernel))
-		collector_warn(context->collector, "kernel frames have no names, since /proc/kallsyms hides "
-			       "its addresses (it takes CAP_SYSLOG, and kernel.kptr_restrict below 2)");
+		collector_warn(
+			context->collector,
+			"kernel frames have no names, since /proc/kallsyms hides "
+			"its addresses (it takes CAP_SYSLOG, and kernel.kptr_restrict below 2)");
 }
 
 /* Waits for the workers for as long as they get somewhere. */
@@ -113,7 +117,8 @@ static int add_targets(struct session *session, struct error *err)
 	vec_for_each(pid, &session->options.pids)
 		if (tracker_add(&session->tracker, *pid, 0, true, err) < 0)
 			return err->code;
-	if (session->launch.pid && tracker_add(&session->tracker, session->launch.pid, WATCH_CHILDREN, false, err) < 0)
+	if (session->launch.pid &&
+	    tracker_add(&session->tracker, session->launch.pid, WATCH_CHILDREN, false, err) < 0)
 		return err->code;
 	workers_wake(session->context.workers);
 	return 0;
@@ -141,8 +146,10 @@ static int start_tracing(struct session *session, struct error *err)
 	read_records(session);
 	drain(context->workers);
 	if (!session->launch.pid && !probes_attached_count(context->probes))
-		return error_set(err, -ENOTSUP, "no allocator that can be traced was found in %s "
-				 "(it must use glibc's malloc)", session->info.target);
+		return error_set(err, -ENOTSUP,
+				 "no allocator that can be traced was found in %s "
+				 "(it must use glibc's malloc)",
+				 session->info.target);
 	launch_resume(&session->launch);
 	return 0;
 }
@@ -156,14 +163,17 @@ static int start(struct session *session, struct error *err)
 			return err->code;
 	if (programs_load(options, &session->context.bpf, err) < 0)
 		return err->code;
-	if (options->command && (launch_prepare(&session->launch, options->command, options->user, err) < 0 ||
-				 endings_add_command(&session->endings, session->launch.pid, err) < 0))
+	if (options->command &&
+	    (launch_prepare(&session->launch, options->command, options->user, err) < 0 ||
+	     endings_add_command(&session->endings, session->launch.pid, err) < 0))
 		return err->code;
-	capture_options_describe(options, session->launch.pid, session->info.target, sizeof(session->info.target));
+	capture_options_describe(options, session->launch.pid, session->info.target,
+				 sizeof(session->info.target));
 	create_context(session);
 	if (open_feeds(session, err) < 0 || add_targets(session, err) < 0)
 		return err->code;
-	return options->event == EVENT_LEAKS ? start_tracing(session, err) : start_sampling(session, err);
+	return options->event == EVENT_LEAKS ? start_tracing(session, err)
+					     : start_sampling(session, err);
 }
 
 int session_start(const struct capture_options *options, struct session **out, struct error *err)
@@ -198,11 +208,13 @@ bool session_run(struct session *session, u64 slice_ns)
 
 	for (u64 now; (now = now_ns()) < slice_end_ns;) {
 		struct epoll_event events[8];
-		int wait_ms = (int)((MIN(slice_end_ns - now, ROUND_NS) + NS_PER_MS - 1) / NS_PER_MS);
+		int wait_ms =
+			(int)((MIN(slice_end_ns - now, ROUND_NS) + NS_PER_MS - 1) / NS_PER_MS);
 		int count = epoll_wait(session->epoll_fd, events, ARRAY_SIZE(events), wait_ms);
 
 		for (int i = 0; i < count; i++)
-			if (events[i].data.ptr == &session->endings && endings_have_come(&session->endings))
+			if (events[i].data.ptr == &session->endings &&
+			    endings_have_come(&session->endings))
 				return false;
 		read_records(session);
 	}
@@ -230,24 +242,29 @@ static void report_losses(struct process_context *context)
 	u64 unnamed = __atomic_load_n(&context->queued_samples, __ATOMIC_RELAXED);
 
 	for (int why = 0; why < DROP_COUNT; why++)
-		collector_loss(context->collector, reasons[why], context->bpf->bss->drops[why].value,
+		collector_loss(context->collector, reasons[why],
+			       context->bpf->bss->drops[why].value,
 			       context->bpf->bss->drops[why].count);
-	collector_loss(context->collector, "a process's memory or files did not answer", unnamed, unnamed);
+	collector_loss(context->collector, "a process's memory or files did not answer", unnamed,
+		       unnamed);
 }
 
 static void report_leaks(struct session *session, u64 end_ns)
 {
 	struct process_context *context = &session->context;
 	struct ledger_filter filter = {
-		.born_by_ns = session->options.older_ns ? end_ns - MIN(session->options.older_ns, end_ns) : UINT64_MAX,
+		.born_by_ns = session->options.older_ns
+				      ? end_ns - MIN(session->options.older_ns, end_ns)
+				      : UINT64_MAX,
 		.replaced_serials = session->tracker.replaced_serials.items,
 		.replaced_count = session->tracker.replaced_serials.count,
 	};
 	struct error err;
 
 	if (!probes_attached_count(context->probes))
-		collector_warn(context->collector, "nothing was traced, since no allocator was found "
-						   "(it must be glibc's malloc)");
+		collector_warn(context->collector,
+			       "nothing was traced, since no allocator was found "
+			       "(it must be glibc's malloc)");
 	if (ledger_report(context->bpf, filter, context->collector, &err) < 0)
 		collector_warn(context->collector, "the report is incomplete: %s", err.text);
 }

@@ -9,7 +9,8 @@ struct session;
 int session_start(const struct capture_options *options, struct session **out, struct error *err);
 const struct profile_info *session_info(const struct session *session);
 
-/* Captures for up to @slice_ns. Returns false once the time is up, or we or the target are told to end. */
+/* Captures for up to @slice_ns. Returns false once the time is up, or we or the target are told to
+ * end. */
 bool session_run(struct session *session, u64 slice_ns);
 
 struct session_progress {

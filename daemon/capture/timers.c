@@ -23,7 +23,8 @@ int timers_start(struct timers *timers, u64 interval_ns, int program_fd, struct 
 	};
 
 	for (int cpu = 0; cpu < libbpf_num_possible_cpus(); cpu++) {
-		int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+		int fd = (int)syscall(SYS_perf_event_open, &attributes, -1, cpu, -1,
+				      PERF_FLAG_FD_CLOEXEC);
 
 		if (fd < 0 && errno == ENODEV)
 			continue; /* the CPU is offline */

@@ -79,7 +79,8 @@ static void on_fork(struct tracker *tracker, const struct change *change)
 	struct tracked *dead = find(tracker, change->pid);
 
 	/* Its exit was not reported, or this is the fork of a process that we were then told of. */
-	if (dead && dead->serial && dead->serial == programs_serial(tracker->context->bpf, dead->pid))
+	if (dead && dead->serial &&
+	    dead->serial == programs_serial(tracker->context->bpf, dead->pid))
 		return;
 	if (dead)
 		forget(tracker, dead);

@@ -15,7 +15,8 @@ struct tracker {
 	VEC(u32) replaced_serials;  /* by an exec */
 };
 
-void tracker_init(struct tracker *tracker, struct process_context *context, struct changes *changes);
+void tracker_init(struct tracker *tracker, struct process_context *context,
+		  struct changes *changes);
 
 /* Begins to watch a running process. With @prepare, its files are loaded before they are needed. */
 int tracker_add(struct tracker *tracker, u32 pid, u32 watch_flags, bool prepare, struct error *err);

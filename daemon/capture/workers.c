@@ -62,7 +62,8 @@ static void wake_locked(struct workers *workers)
 	pthread_attr_init(&attributes);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 	pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
-	while (workers->thread_count < MIN(workers->running_count + workers->ready_count, MAX_WORKERS) &&
+	while (workers->thread_count <
+		       MIN(workers->running_count + workers->ready_count, MAX_WORKERS) &&
 	       pthread_create(&thread, &attributes, work, workers) == 0)
 		workers->thread_count++;
 	pthread_attr_destroy(&attributes);
@@ -121,7 +122,8 @@ bool workers_drain(struct workers *workers, u64 timeout_ns)
 
 	wake_locked(workers);
 	while (workers->finished_jobs != workers->posted_jobs)
-		if (pthread_cond_clockwait(&workers->is_drained, &workers->lock, CLOCK_MONOTONIC, &end))
+		if (pthread_cond_clockwait(&workers->is_drained, &workers->lock, CLOCK_MONOTONIC,
+					   &end))
 			return false;
 	return true;
 }

@@ -19,8 +19,9 @@ static char *default_path(const struct capture_request *request)
 	char stamp[32];
 
 	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime(&now));
-	return xasprintf("mixstack-%s-%s-%d%s", request->capture.event == EVENT_LEAKS ? "leaks" : "cpu",
-			 stamp, getpid(), extension);
+	return xasprintf("mixstack-%s-%s-%d%s",
+			 request->capture.event == EVENT_LEAKS ? "leaks" : "cpu", stamp, getpid(),
+			 extension);
 }
 
 static int run_capture(const struct capture_request *request, const char *path)
@@ -67,7 +68,8 @@ static int capture(enum profile_event event, int argc, char **argv)
 		return EXIT_SUCCESS;
 	}
 
-	SCOPED(free) char *chosen = request.capture.command && !request.path ? default_path(&request) : NULL;
+	SCOPED(free)
+	char *chosen = request.capture.command && !request.path ? default_path(&request) : NULL;
 
 	return run_capture(&request, chosen ?: request.path);
 }

@@ -92,7 +92,8 @@ static const char common_help[] =
 	"  -f, --file FILE       write here, in the format of its extension\n"
 	"  -o, --output FORMAT   folded, html or text (default: text on a terminal, else folded)\n"
 	"  -t, --threads         give each thread its own root\n"
-	"  -a, --annotate        mark Java frames: _[0] interpreted, _[1] C1, _[j] C2, _[i] inlined\n"
+	"  -a, --annotate        mark Java frames: _[0] interpreted, _[1] C1, _[j] C2, _[i] "
+	"inlined\n"
 	"      --lines           add line numbers to Java frames\n"
 	"\n"
 	"Other:\n"
@@ -126,23 +127,33 @@ static int add_pids(struct capture_options *capture, const char *list, struct er
 	return 0;
 }
 
-static int take_amount(int flag, const char *value, struct capture_options *capture, struct error *err)
+static int take_amount(int flag, const char *value, struct capture_options *capture,
+		       struct error *err)
 {
 	switch (flag) {
 	case 'd':
 		if (value_duration("-d", value, NS_PER_S, &capture->duration_ns, err) < 0)
 			return err->code;
-		return capture->duration_ns ? 0 : error_set(err, -EINVAL, "-d: '%s' is no time at all (leave -d out to run until stopped)", value);
+		return capture->duration_ns ? 0
+					    : error_set(err, -EINVAL,
+							"-d: '%s' is no time at all (leave -d out "
+							"to run until stopped)",
+							value);
 	case 'i':
 		if (value_duration("-i", value, 0, &capture->interval_ns, err) < 0)
 			return err->code;
-		if (capture->interval_ns < MIN_INTERVAL_NS || capture->interval_ns > MAX_INTERVAL_NS)
-			return error_set(err, -EINVAL, "-i: '%s' is out of range (give 100us to 60s)", value);
+		if (capture->interval_ns < MIN_INTERVAL_NS ||
+		    capture->interval_ns > MAX_INTERVAL_NS)
+			return error_set(err, -EINVAL,
+					 "-i: '%s' is out of range (give 100us to 60s)", value);
 		return 0;
 	case FLAG_SAMPLE:
 		if (value_bytes("--sample", value, &capture->sample_bytes, err) < 0)
 			return err->code;
-		return capture->sample_bytes <= MAX_SAMPLE_BYTES ? 0 : error_set(err, -EINVAL, "--sample: '%s' is too large (give at most 1g)", value);
+		return capture->sample_bytes <= MAX_SAMPLE_BYTES
+			       ? 0
+			       : error_set(err, -EINVAL,
+					   "--sample: '%s' is too large (give at most 1g)", value);
 	default:
 		return value_duration("--older", value, NS_PER_S, &capture->older_ns, err);
 	}
@@ -156,9 +167,15 @@ static int take_flag(int flag, const char *value, void *context, struct error *e
 	case 'p':
 		return add_pids(&request->capture, value, err);
 	case 'e':
-		return strcasecmp(value, "cpu") == 0 ? 0 : error_set(err, -EINVAL, "-e: there is no event '%s' (give cpu)", value);
+		return strcasecmp(value, "cpu") == 0
+			       ? 0
+			       : error_set(err, -EINVAL, "-e: there is no event '%s' (give cpu)",
+					   value);
 	case FLAG_BUDGET:
-		return strcasecmp(value, "off") == 0 ? 0 : error_set(err, -EINVAL, "--budget: '%s' is not supported (give off)", value);
+		return strcasecmp(value, "off") == 0
+			       ? 0
+			       : error_set(err, -EINVAL,
+					   "--budget: '%s' is not supported (give off)", value);
 	case FLAG_USER:
 		request->capture.user = value;
 		break;
@@ -195,17 +212,22 @@ static int take_flag(int flag, const char *value, void *context, struct error *e
 	return 0;
 }
 
-static int check_request(const struct capture_options *capture, const char *command, struct error *err)
+static int check_request(const struct capture_options *capture, const char *command,
+			 struct error *err)
 {
 	int targets = (capture->pids.count > 0) + (capture->command != NULL);
 
 	if (targets != 1)
-		return error_set(err, -EINVAL, "%s needs %s target: -p PID or -- COMMAND", command, targets ? "just one" : "a");
+		return error_set(err, -EINVAL, "%s needs %s target: -p PID or -- COMMAND", command,
+				 targets ? "just one" : "a");
 	if (capture->user && !capture->command)
 		return error_set(err, -EINVAL, "--user goes with -- COMMAND only");
 	if (capture->duration_ns && capture->older_ns >= capture->duration_ns)
-		return error_set(err, -EINVAL, "no block can be %s old after %s (give a shorter --older or a longer -d)",
-				 text_duration(capture->older_ns).text, text_duration(capture->duration_ns).text);
+		return error_set(
+			err, -EINVAL,
+			"no block can be %s old after %s (give a shorter --older or a longer -d)",
+			text_duration(capture->older_ns).text,
+			text_duration(capture->duration_ns).text);
 	return 0;
 }
 
@@ -215,16 +237,20 @@ int capture_flags_parse(enum profile_event event, int argc, char **argv,
 	bool is_leaks = event == EVENT_LEAKS;
 
 	*request = (struct capture_request){
-		.capture = { .event = event, .interval_ns = DEFAULT_INTERVAL_NS,
+		.capture = { .event = event,
+			     .interval_ns = DEFAULT_INTERVAL_NS,
 			     .sample_bytes = is_leaks ? DEFAULT_SAMPLE_BYTES : 0 },
 	};
 
-	int rest = flags_parse(argc, argv, is_leaks ? leaks_flags : record_flags, take_flag, request, err);
+	int rest = flags_parse(argc, argv, is_leaks ? leaks_flags : record_flags, take_flag,
+			       request, err);
 
 	if (rest < 0 || request->wants_help)
 		return MIN(rest, 0);
 	if (rest < argc && strcmp(argv[rest - 1], "--") != 0)
-		return error_set(err, -EINVAL, "what is '%s'? (write -p before a pid, and -- before a command)", argv[rest]);
+		return error_set(err, -EINVAL,
+				 "what is '%s'? (write -p before a pid, and -- before a command)",
+				 argv[rest]);
 	request->capture.command = rest < argc ? argv + rest : NULL;
 	return check_request(&request->capture, argv[0], err);
 }

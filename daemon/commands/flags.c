@@ -25,14 +25,19 @@ int flags_parse(int argc, char **argv, const struct option *flags, flag_handler 
 	list_short_flags(flags, letters);
 	opterr = 0;
 	optind = 0;
-	for (int flag, at = 1; (flag = getopt_long(argc, argv, letters, flags, NULL)) != -1; at = optind) {
+	for (int flag, at = 1; (flag = getopt_long(argc, argv, letters, flags, NULL)) != -1;
+	     at = optind) {
 		char letter[] = { '-', (char)optopt, 0 };
 		const char *word = text_starts_with(argv[at], "--") ? argv[at] : letter;
 
 		if (flag == ':')
-			return error_set(err, -EINVAL, "%s needs a value (see `mixstack %s --help`)", word, argv[0]);
+			return error_set(err, -EINVAL,
+					 "%s needs a value (see `mixstack %s --help`)", word,
+					 argv[0]);
 		if (flag == '?')
-			return error_set(err, -EINVAL, "%s takes no flag %s (see `mixstack %s --help`)", argv[0], word, argv[0]);
+			return error_set(err, -EINVAL,
+					 "%s takes no flag %s (see `mixstack %s --help`)", argv[0],
+					 word, argv[0]);
 		if (handle(flag, optarg, context, err) < 0)
 			return err->code;
 	}

@@ -9,12 +9,14 @@
 
 void summary_print_start(const struct profile_info *info, const struct capture_options *options)
 {
-	SCOPED(free) char *until = options->duration_ns ?
-					   xasprintf("for %s", text_duration(options->duration_ns).text) :
-					   xstrdup("until Ctrl-C or its exit");
+	SCOPED(free)
+	char *until =
+		options->duration_ns ? xasprintf("for %s", text_duration(options->duration_ns).text)
+				     : xstrdup("until Ctrl-C or its exit");
 
 	if (info->event == EVENT_CPU)
-		log_info("recording %s every %s, %s", info->target, text_duration(options->interval_ns).text, until);
+		log_info("recording %s every %s, %s", info->target,
+			 text_duration(options->interval_ns).text, until);
 	else
 		log_info("tracing the allocations of %s, %s", info->target, until);
 }
@@ -22,7 +24,8 @@ void summary_print_start(const struct profile_info *info, const struct capture_o
 /* Rounded down, so that 100.0% means all. */
 static double whole_percent(struct profile_totals totals)
 {
-	return totals.value ? floor(1000.0 * (double)totals.whole / (double)totals.value) / 10 : 100;
+	return totals.value ? floor(1000.0 * (double)totals.whole / (double)totals.value) / 10
+			    : 100;
 }
 
 void summary_print_progress(const struct profile_info *info, struct session_progress progress)
@@ -31,7 +34,8 @@ void summary_print_progress(const struct profile_info *info, struct session_prog
 
 	if (info->event == EVENT_CPU)
 		log_progress("%llu s, %s samples, %.1f%% whole stacks", seconds,
-			     text_count(progress.totals.value).text, whole_percent(progress.totals));
+			     text_count(progress.totals.value).text,
+			     whole_percent(progress.totals));
 	else
 		log_progress("%llu s", seconds);
 }
@@ -47,19 +51,24 @@ void summary_print_end(const struct profile *profile, u64 walking_ns)
 	struct profile_totals totals = profile_totals(profile);
 	const struct profile_loss *loss;
 	struct rusage usage;
-	SCOPED(free) char *what = info->event == EVENT_CPU ?
-		xasprintf("%s sample%s in", text_count(totals.value).text, totals.value == 1 ? "" : "s") :
-		xasprintf("%s%s in %s blocks live after", info->sample_bytes ? "an estimated " : "",
-			  text_bytes(totals.value - totals.lost).text, text_count(totals.count).text);
+	SCOPED(free)
+	char *what = info->event == EVENT_CPU
+			     ? xasprintf("%s sample%s in", text_count(totals.value).text,
+					 totals.value == 1 ? "" : "s")
+			     : xasprintf("%s%s in %s blocks live after",
+					 info->sample_bytes ? "an estimated " : "",
+					 text_bytes(totals.value - totals.lost).text,
+					 text_count(totals.count).text);
 
 	log_info("%s %s, %.1f%% whole stacks, %s lost", what, text_duration(info->duration_ns).text,
 		 whole_percent(totals), totals.lost ? amount(info, totals.lost).text : "none");
 	for (size_t i = 0; (loss = profile_loss(profile, i)); i++)
 		log_info("%s lost because %s", amount(info, loss->value).text, loss->reason);
 	if (info->event == EVENT_CPU && !totals.value)
-		log_info("the target used less CPU than one sample stands for (record for longer, or with a shorter -i)");
+		log_info("the target used less CPU than one sample stands for (record for longer, "
+			 "or with a shorter -i)");
 	getrusage(RUSAGE_SELF, &usage);
 	log_info("own cost: %s of CPU, %s more walking stacks in the kernel, %s of memory",
-		 text_duration(clock_ns(CLOCK_PROCESS_CPUTIME_ID)).text, text_duration(walking_ns).text,
-		 text_bytes(usage.ru_maxrss * 1024ULL).text);
+		 text_duration(clock_ns(CLOCK_PROCESS_CPUTIME_ID)).text,
+		 text_duration(walking_ns).text, text_bytes(usage.ru_maxrss * 1024ULL).text);
 }

@@ -37,27 +37,35 @@ static bool parse_scaled(const char *text, const struct unit *units, u64 bare_sc
 int value_duration(const char *flag, const char *text, u64 bare_unit_ns, u64 *ns, struct error *err)
 {
 	static const struct unit units[] = {
-		{ "ns", 1 }, { "us", NS_PER_US }, { "ms", NS_PER_MS }, { "s", NS_PER_S },
-		{ "m", 60 * NS_PER_S }, { "min", 60 * NS_PER_S }, { "h", 3600 * NS_PER_S },
-		{ "d", 86400 * NS_PER_S }, { NULL, 0 },
+		{ "ns", 1 },
+		{ "us", NS_PER_US },
+		{ "ms", NS_PER_MS },
+		{ "s", NS_PER_S },
+		{ "m", 60 * NS_PER_S },
+		{ "min", 60 * NS_PER_S },
+		{ "h", 3600 * NS_PER_S },
+		{ "d", 86400 * NS_PER_S },
+		{ NULL, 0 },
 	};
 
 	if (parse_scaled(text, units, bare_unit_ns, ns))
 		return 0;
-	return error_set(err, -EINVAL, "%s: '%s' is not a time (write it as 500us, 10ms, 30s or 2m)", flag, text);
+	return error_set(err, -EINVAL,
+			 "%s: '%s' is not a time (write it as 500us, 10ms, 30s or 2m)", flag, text);
 }
 
 int value_bytes(const char *flag, const char *text, u64 *bytes, struct error *err)
 {
 	static const struct unit units[] = {
-		{ "b", 1 }, { "k", 1 << 10 }, { "kb", 1 << 10 }, { "kib", 1 << 10 },
-		{ "m", 1 << 20 }, { "mb", 1 << 20 }, { "mib", 1 << 20 },
-		{ "g", 1 << 30 }, { "gb", 1 << 30 }, { "gib", 1 << 30 }, { NULL, 0 },
+		{ "b", 1 },	   { "k", 1 << 10 },   { "kb", 1 << 10 },  { "kib", 1 << 10 },
+		{ "m", 1 << 20 },  { "mb", 1 << 20 },  { "mib", 1 << 20 }, { "g", 1 << 30 },
+		{ "gb", 1 << 30 }, { "gib", 1 << 30 }, { NULL, 0 },
 	};
 
 	if (parse_scaled(text, units, 1, bytes))
 		return 0;
-	return error_set(err, -EINVAL, "%s: '%s' is not a size (write it as 4096, 64k or 1m)", flag, text);
+	return error_set(err, -EINVAL, "%s: '%s' is not a size (write it as 4096, 64k or 1m)", flag,
+			 text);
 }
 
 int value_pid(const char *text, u32 *pid, struct error *err)
@@ -65,7 +73,8 @@ int value_pid(const char *text, u32 *pid, struct error *err)
 	unsigned long long number = strtoull(text, NULL, 10);
 
 	if (text[strspn(text, "0123456789")] || !number || number > INT32_MAX)
-		return error_set(err, -EINVAL, "-p: '%s' is not a process id (`pgrep java` lists JVMs)", text);
+		return error_set(err, -EINVAL,
+				 "-p: '%s' is not a process id (`pgrep java` lists JVMs)", text);
 	*pid = number;
 	return 0;
 }

@@ -4,8 +4,10 @@
 #include "common/error.h"
 #include "include/types.h"
 
-/* "250us", "10ms", "1.5s", "2m", "1h". A bare number is in @bare_unit_ns; if that is 0, only 0 is. */
-int value_duration(const char *flag, const char *text, u64 bare_unit_ns, u64 *ns, struct error *err);
+/* "250us", "10ms", "1.5s", "2m", "1h". A bare number is in @bare_unit_ns; if that is 0, only 0 is.
+ */
+int value_duration(const char *flag, const char *text, u64 bare_unit_ns, u64 *ns,
+		   struct error *err);
 /* "4096", "64k", "1.5MiB". */
 int value_bytes(const char *flag, const char *text, u64 *bytes, struct error *err);
 int value_pid(const char *text, u32 *pid, struct error *err);

@@ -66,7 +66,7 @@ static void name_path(struct builder *builder, const struct profile_sample *samp
 	if (origin->pid && profile_totals(builder->view->profile).processes > 1)
 		vec_push(&builder->path, intern_name(builder, xstrdup(origin->process)));
 	if (origin->tid && builder->options->threads) {
-		char *label = xasprintf("[thread %s tid=%u]", origin->thread, origin->tid);
+		char *label = xasprintf("[%s tid=%u]", origin->thread, origin->tid);
 
 		vec_push(&builder->path, intern_name(builder, label));
 	}

@@ -11,7 +11,11 @@ struct stretch {
 
 	/* The function that is being followed, and the rules found in it so far. */
 	u64 entry;
-	VEC(struct found_rule { u64 address; struct unwind_rule rule; }) found;
+	VEC(struct found_rule {
+		u64 address;
+		struct unwind_rule rule;
+	})
+	found;
 	struct machine at_switch; /* at an indirect jump within its frame */
 	bool has_switch;
 	bool is_unbalanced;
@@ -59,7 +63,8 @@ static void mark_entries(struct stretch *stretch)
 {
 	const struct code *code = &stretch->code;
 	const struct symtab *symbols = stretch->bare->symbols;
-	const struct symbol *symbol = vec_floor(&symbols->functions, vaddr, code->address + code->size);
+	const struct symbol *symbol =
+		vec_floor(&symbols->functions, vaddr, code->address + code->size);
 
 	for (size_t i = symbol ? symbol - symbols->functions.items + 1 : 0;
 	     i && symbols->functions.items[i - 1].vaddr >= code->address; i--)
@@ -83,7 +88,8 @@ static struct unwind_rule rule_at(const struct stretch *stretch, const struct ma
 	if (stretch->entry == stretch->bare->file->header.e_entry ||
 	    (!rule.bp.how && machine_is_zero(machine->registers[X86_BP])))
 		return (struct unwind_rule){ .kind = RULE_ROOT };
-	/* A frame pointer holds on every path; the stack pointer may differ from one to the next. */
+	/* A frame pointer holds on every path; the stack pointer may differ from one to the next.
+	 */
 	if (rule.kind == RULE_VALUES && rule.cfa.base == X86_SP &&
 	    machine_same(machine->registers[X86_BP], value_plus(cfa, -16)))
 		rule.cfa = unwind_sum(X86_BP, 16);
@@ -218,7 +224,8 @@ void bare_code_add(struct bare_code *bare, u32 begin, u32 end)
 	if (end - begin < 16 && end % 16 == 0)
 		return;
 	for (size_t i = 0; i < bare->section_count; i++) {
-		u32 from = MAX(begin, bare->sections[i].begin), to = MIN(end, bare->sections[i].end);
+		u32 from = MAX(begin, bare->sections[i].begin),
+		    to = MIN(end, bare->sections[i].end);
 
 		if (from >= to)
 			continue;

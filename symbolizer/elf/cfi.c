@@ -37,7 +37,8 @@ static struct reader find_eh_frame(const struct elf_file *file, u64 *vaddr)
 		return elf_file_section_bytes(section);
 	}
 
-	struct reader in = reader_of(bytes, elf_file_read(file, index->p_vaddr, bytes, sizeof(bytes)));
+	struct reader in =
+		reader_of(bytes, elf_file_read(file, index->p_vaddr, bytes, sizeof(bytes)));
 	u8 encoding = reader_uint_at(&in, 1, 1);
 
 	reader_seek(&in, 4);
@@ -60,7 +61,8 @@ static u8 address_encoding(const struct elf_file *file, Elf_Data *data, Dwarf_Of
 
 static int compare_ranges(const void *a, const void *b)
 {
-	return COMPARE(((const struct code_range *)a)->begin, ((const struct code_range *)b)->begin);
+	return COMPARE(((const struct code_range *)a)->begin,
+		       ((const struct code_range *)b)->begin);
 }
 
 /* libdw looks up an address but can't list functions, so their bounds are read here. */
@@ -72,8 +74,9 @@ static void list_functions(const struct elf_file *file, range_list *functions)
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
 
-	for (Dwarf_Off at = 0; in.size && functions->count < UNWIND_MAX_ROWS &&
-			       dwarf_next_cfi(file->header.e_ident, &data, true, at, &next, &entry) == 0;
+	for (Dwarf_Off at = 0;
+	     in.size && functions->count < UNWIND_MAX_ROWS &&
+	     dwarf_next_cfi(file->header.e_ident, &data, true, at, &next, &entry) == 0;
 	     at = next) {
 		if (dwarf_cfi_cie_p(&entry) || entry.fde.end - entry.fde.start > MAX_FDE_BYTES)
 			continue;
@@ -172,7 +175,8 @@ static struct unwind_rule read_rule(Dwarf_Frame *frame, bool is_signal_frame)
 
 	enum unwind_kind kind = read_cfa(frame, &rule.cfa);
 
-	/* longjmp and setcontext keep the new stack pointer in a register, and the CFA elsewhere. */
+	/* longjmp and setcontext keep the new stack pointer in a register, and the CFA elsewhere.
+	 */
 	if (kind == RULE_VALUES && rule.pc.base != UNWIND_CFA &&
 	    read_register(frame, X86_SP, &stack_pointer) && stack_pointer.base != UNWIND_CFA)
 		kind = RULE_NONE;
@@ -183,7 +187,8 @@ static struct unwind_rule read_rule(Dwarf_Frame *frame, bool is_signal_frame)
 static void add_function(Dwarf_CFI *cfi, struct code_range function, struct unwind_table *table)
 {
 	vec_push(&table->functions, function);
-	/* The start that libdw reports for a row is wrong after a restore_state; its end is right. */
+	/* The start that libdw reports for a row is wrong after a restore_state; its end is right.
+	 */
 	for (Dwarf_Addr at = function.begin, end = 0; at < function.end; at = end) {
 		SCOPED(free) Dwarf_Frame *frame = NULL;
 		bool is_signal_frame = false;

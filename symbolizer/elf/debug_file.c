@@ -66,7 +66,8 @@ static bool add_by_build_id(struct symtab *tab, int root_fd, const struct identi
 	for (ssize_t i = 0; i < wanted->build_id_size; i++)
 		snprintf(digits + 2 * i, 3, "%02x", wanted->build_id[i]);
 
-	SCOPED(free) char *path = xasprintf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", digits, digits + 2);
+	SCOPED(free)
+	char *path = xasprintf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", digits, digits + 2);
 	SCOPED(fd) int our_root = open("/", O_PATH | O_CLOEXEC);
 
 	return add_from(tab, root_fd, path, wanted) || add_from(tab, our_root, path, wanted);
@@ -82,8 +83,9 @@ static bool add_by_link(struct symtab *tab, const struct elf_file *file, int roo
 	const char *slash = strrchr(path, '/');
 
 	for (size_t i = 0; link && slash && !strchr(link, '/') && i < ARRAY_SIZE(places); i++) {
-		SCOPED(free) char *candidate = xasprintf("%s%.*s%s/%.255s", places[i].before,
-							 (int)(slash - path), path, places[i].after, link);
+		SCOPED(free)
+		char *candidate = xasprintf("%s%.*s%s/%.255s", places[i].before,
+					    (int)(slash - path), path, places[i].after, link);
 
 		if (add_from(tab, root_fd, candidate, wanted))
 			return true;
@@ -119,6 +121,7 @@ void debug_file_add_symbols(struct symtab *tab, const struct elf_file *file, int
 	struct identity wanted = { 0 };
 
 	wanted.build_id_size = dwelf_elf_gnu_build_id(file->elf, (const void **)&wanted.build_id);
-	if (!add_by_build_id(tab, root_fd, &wanted) && !add_by_link(tab, file, root_fd, path, &wanted))
+	if (!add_by_build_id(tab, root_fd, &wanted) &&
+	    !add_by_link(tab, file, root_fd, path, &wanted))
 		add_mini_debug_info(tab, file);
 }

@@ -77,7 +77,8 @@ void elf_file_free(struct elf_file *file)
 	free(file);
 }
 
-Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, u32 type, GElf_Shdr *header)
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, u32 type,
+			  GElf_Shdr *header)
 {
 	size_t names = 0;
 	GElf_Shdr names_header;
@@ -89,8 +90,8 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, u32 typ
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
 		if (!gelf_getshdr(section, header))
 			continue;
-		if (name ? strcmp(elf_strptr(file->elf, names, header->sh_name) ?: "", name) == 0 :
-			   header->sh_type == type)
+		if (name ? strcmp(elf_strptr(file->elf, names, header->sh_name) ?: "", name) == 0
+			 : header->sh_type == type)
 			return section;
 	}
 	return NULL;
@@ -165,7 +166,8 @@ u64 elf_file_dynamic(const struct elf_file *file, s64 tag)
 	const GElf_Phdr *segment = elf_file_segment(file, PT_DYNAMIC);
 	size_t size = segment ? MIN(segment->p_filesz, MAX_DYNAMIC_BYTES) : 0;
 	SCOPED(free) Elf64_Dyn *entries = xcalloc(size, 1);
-	size_t count = size ? elf_file_read(file, segment->p_vaddr, entries, size) / sizeof(*entries) : 0;
+	size_t count =
+		size ? elf_file_read(file, segment->p_vaddr, entries, size) / sizeof(*entries) : 0;
 
 	for (size_t i = 0; i < count && entries[i].d_tag != DT_NULL; i++)
 		if (entries[i].d_tag == tag)

@@ -26,7 +26,8 @@ void elf_file_free(struct elf_file *file);
 DEFINE_SCOPED(elf_file, struct elf_file *, elf_file_free)
 
 /* The first section with this name, or with this type if @name is NULL. */
-Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, u32 type, GElf_Shdr *header);
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, u32 type,
+			  GElf_Shdr *header);
 /* Its bytes, which last as long as the file. Empty if it is missing or too large. */
 struct reader elf_file_section_bytes(Elf_Scn *section);
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, u32 type);

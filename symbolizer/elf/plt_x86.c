@@ -58,14 +58,17 @@ void plt_each_stub(const struct elf_file *file,
 
 	for (size_t i = 0; i < ARRAY_SIZE(sections); i++) {
 		GElf_Shdr header = { 0 };
-		struct reader in = elf_file_section_bytes(elf_file_section(file, sections[i], 0, &header));
+		struct reader in =
+			elf_file_section_bytes(elf_file_section(file, sections[i], 0, &header));
 		/* Only .plt.got has the short form, which is a bare jump. */
-		bool is_short = i == 2 && in.size >= 16 && in.bytes[8] == 0xff && in.bytes[9] == 0x25;
+		bool is_short =
+			i == 2 && in.size >= 16 && in.bytes[8] == 0xff && in.bytes[9] == 0x25;
 		u32 size = is_short || header.sh_entsize == 8 ? 8 : 16;
 
 		for (const u8 *stub; (stub = reader_take(&in, size));) {
 			u64 vaddr = header.sh_addr + in.at - size;
-			const struct import *import = import_of(&imports, reader_of(stub, size), vaddr);
+			const struct import *import =
+				import_of(&imports, reader_of(stub, size), vaddr);
 
 			if (import && vaddr <= UINT32_MAX)
 				visit(vaddr, size, import->symbol_index, context);

@@ -78,10 +78,12 @@ static void add_symbols(struct symtab *tab, const struct elf_file *file,
 
 	for (size_t i = 0; i < SYMTAB_MAX_SYMBOLS && read_symbol(source, i, &symbol); i++) {
 		int type = ELF64_ST_TYPE(symbol.st_info);
-		/* Assembly often leaves out the type, but then its local symbols are mere labels. */
-		bool is_function = type == STT_FUNC || type == STT_GNU_IFUNC ||
-				   (type == STT_NOTYPE && ELF64_ST_BIND(symbol.st_info) != STB_LOCAL &&
-				    is_code(file, symbol.st_value));
+		/* Assembly often leaves out the type, but then its local symbols are mere labels.
+		 */
+		bool is_function =
+			type == STT_FUNC || type == STT_GNU_IFUNC ||
+			(type == STT_NOTYPE && ELF64_ST_BIND(symbol.st_info) != STB_LOCAL &&
+			 is_code(file, symbol.st_value));
 		size_t length = 0;
 		const char *name = name_of(source, &symbol, &length);
 
@@ -117,9 +119,9 @@ static void add_plt_stub(u64 vaddr, u32 size, u32 symbol_index, void *context)
 	struct symbol entry = { .vaddr = vaddr, .size = size };
 	Elf64_Sym symbol;
 	size_t length = 0;
-	const char *name = read_symbol(naming->source, symbol_index, &symbol) ?
-				   name_of(naming->source, &symbol, &length) :
-				   NULL;
+	const char *name = read_symbol(naming->source, symbol_index, &symbol)
+				   ? name_of(naming->source, &symbol, &length)
+				   : NULL;
 
 	if (name && add_name(naming->tab, name, length, "@plt", &entry.name))
 		vec_push(&naming->tab->functions, entry);
@@ -159,9 +161,9 @@ void symtab_add_dynamic(struct symtab *tab, const struct elf_file *file)
 	if (!symbols)
 		return;
 
-	u64 size = elf_file_section(file, NULL, SHT_DYNSYM, &section) ?
-			   section.sh_size :
-			   count_dynamic_symbols(file) * sizeof(Elf64_Sym);
+	u64 size = elf_file_section(file, NULL, SHT_DYNSYM, &section)
+			   ? section.sh_size
+			   : count_dynamic_symbols(file) * sizeof(Elf64_Sym);
 	struct symbol_source source = {
 		.symbols = elf_file_bytes(file, symbols, size),
 		.names = elf_file_bytes(file, elf_file_dynamic(file, DT_STRTAB),

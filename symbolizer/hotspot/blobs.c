@@ -36,8 +36,10 @@ bool blob_find(const struct jvm *jvm, u64 pc, struct hotspot_blob *blob)
 		    hop == SEGMENT_FREE || hop > index)
 			return false;
 		if (!hop)
-			return blob_read(jvm, heap->low + (index << jvm->layout.log2_segment) +
-						      jvm->layout.blob.block_size, copy, blob);
+			return blob_read(jvm,
+					 heap->low + (index << jvm->layout.log2_segment) +
+						 jvm->layout.blob.block_size,
+					 copy, blob);
 		index -= hop;
 	}
 	return false;

@@ -46,9 +46,9 @@ static void note_exit(struct flow_search *search, const struct instruction *exit
 		      struct machine *machine)
 {
 	struct exit_search *best = search->context;
-	enum certainty certainty = exit->flow == FLOW_RETURN	    ? EXIT_RETURN :
-				   exit->flow == FLOW_INDIRECT_JUMP ? EXIT_INDIRECT_JUMP :
-								      EXIT_DIRECT_JUMP;
+	enum certainty certainty = exit->flow == FLOW_RETURN	      ? EXIT_RETURN
+				   : exit->flow == FLOW_INDIRECT_JUMP ? EXIT_INDIRECT_JUMP
+								      : EXIT_DIRECT_JUMP;
 	struct unwind_rule rule = {
 		.cfa = machine_origin(caller_sp_at(best->blob, exit, machine)),
 		.pc = machine_origin(machine_load(machine, machine->registers[X86_SP])),

@@ -30,6 +30,9 @@ struct jvm {
 	struct vmstructs structs;
 	u32 major_version;
 	char version[64];
+	struct {
+		bool debug_non_safepoints, compressed_oops, zgc, zgc_is_generational;
+	} flags;
 	struct hotspot_layout layout;
 	struct naming_layout naming;
 	struct unwind_table interpreter_table;
@@ -44,6 +47,9 @@ struct jvm {
 	bool stub_list_was_sought;
 	char stub_name[256];
 };
+
+/* flags.c */
+void flags_read(struct jvm *jvm);
 
 /* layout.c */
 int layout_read(struct jvm *jvm, struct error *err);

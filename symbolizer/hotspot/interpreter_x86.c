@@ -16,7 +16,11 @@ struct codelet {
 	struct flow_search search;
 	struct value caller_sp;
 	bool is_entry;
-	VEC(struct frameless { u64 address; struct unwind_rule rule; }) found;
+	VEC(struct frameless {
+		u64 address;
+		struct unwind_rule rule;
+	})
+	found;
 };
 
 static bool note_rule(struct flow_search *search, u64 address, const struct machine *machine)
@@ -83,7 +87,8 @@ static void add_codelet(struct unwind_table *table, struct code code, bool is_en
 			follow_exit(&codelet, address);
 	}
 	vec_for_each(found, &codelet.found)
-		unwind_table_add_kind(table, found->address + lengths[found->address - code.address],
+		unwind_table_add_kind(table,
+				      found->address + lengths[found->address - code.address],
 				      RULE_INTERPRETED);
 	vec_for_each(found, &codelet.found)
 		unwind_table_add(table, found->address, &found->rule);
@@ -103,12 +108,13 @@ static bool add_codelets(struct jvm *jvm, struct reader in)
 		char description[128];
 
 		size = reader_uint_at(&in, at + size_at, 4);
-		target_read_text(jvm->target, reader_uint_at(&in, at + description_at, 8), description,
-				 sizeof(description));
+		target_read_text(jvm->target, reader_uint_at(&in, at + description_at, 8),
+				 description, sizeof(description));
 		if (in.failed || size < MAX(header_size, 16) || size > in.size - at)
 			break;
 		add_codelet(&jvm->interpreter_table,
-			    (struct code){ in.bytes + at + header_size, at + header_size, size - header_size },
+			    (struct code){ in.bytes + at + header_size, at + header_size,
+					   size - header_size },
 			    strstr(description, "method entry point"));
 		is_complete |= strstr(description, "deoptimization entry points") != NULL;
 	}
@@ -121,14 +127,17 @@ int interpreter_read(struct jvm *jvm, struct error *err)
 	const struct target *target = jvm->target;
 	struct vmstructs *structs = &jvm->structs;
 	u64 queue = target_read_word(target, vmstructs_need(structs, "AbstractInterpreter::_code"));
-	u64 begin = target_read_word(target, queue + vmstructs_need(structs, "StubQueue::_stub_buffer"));
-	u64 size = target_read_uint(target, queue + vmstructs_need(structs, "StubQueue::_queue_end"), 4);
+	u64 begin = target_read_word(target,
+				     queue + vmstructs_need(structs, "StubQueue::_stub_buffer"));
+	u64 size = target_read_uint(target,
+				    queue + vmstructs_need(structs, "StubQueue::_queue_end"), 4);
 
 	if (size > MAX_INTERPRETER_BYTES)
 		return error_set(err, -EBADMSG, "its interpreter can't be read");
 
 	SCOPED(free) u8 *bytes = xcalloc(size, 1);
-	bool is_complete = add_codelets(jvm, reader_of(bytes, target_read_some(target, begin, bytes, size)));
+	bool is_complete =
+		add_codelets(jvm, reader_of(bytes, target_read_some(target, begin, bytes, size)));
 
 	if (structs->missing)
 		return error_set(err, -ENOTSUP, "it has no usable %s", structs->missing);

@@ -33,7 +33,8 @@ void java_name_make_stable(char *class_name)
 {
 	char *plus = strrchr(class_name, '+');
 
-	if (plus && text_starts_with(plus, "+0x") && !plus[3 + strspn(plus + 3, "0123456789abcdef")])
+	if (plus && text_starts_with(plus, "+0x") &&
+	    !plus[3 + strspn(plus + 3, "0123456789abcdef")])
 		*plus = 0;
 
 	char *dollar = strrchr(class_name, '$');

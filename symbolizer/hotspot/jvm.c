@@ -18,7 +18,8 @@ static void read_version(struct jvm *jvm)
 		return;
 	}
 	jvm->major_version = read_static(jvm, "Abstract_VM_Version::_vm_major_version", 4);
-	if (!target_read_text(jvm->target, read_static(jvm, "Abstract_VM_Version::_s_vm_release", 8),
+	if (!target_read_text(jvm->target,
+			      read_static(jvm, "Abstract_VM_Version::_s_vm_release", 8),
 			      jvm->version, sizeof(jvm->version)))
 		snprintf(jvm->version, sizeof(jvm->version), "%u", jvm->major_version);
 }
@@ -39,6 +40,7 @@ int jvm_open(const struct target *target, const struct module *libjvm, u64 bias,
 	read_version(jvm);
 	if (layout_read(jvm, err) < 0 || interpreter_read(jvm, err) < 0)
 		return error_wrap(err, "HotSpot %s", jvm->version);
+	flags_read(jvm);
 	threads_find_tls_slot(jvm);
 	*out = MOVE(jvm);
 	return 0;
@@ -80,7 +82,8 @@ u32 jvm_collections(const struct jvm *jvm)
 	return target_read_uint(jvm->target, jvm->layout.collections, 4);
 }
 
-static size_t name_interpreted(struct jvm *jvm, const struct raw_frame *raw, struct named_frame *out)
+static size_t name_interpreted(struct jvm *jvm, const struct raw_frame *raw,
+			       struct named_frame *out)
 {
 	if (!raw->check && !hotspot_is_shared(&jvm->layout.method, raw->address))
 		return 0;
@@ -89,7 +92,8 @@ static size_t name_interpreted(struct jvm *jvm, const struct raw_frame *raw, str
 
 	if (!method)
 		return 0;
-	*out = method_frame(method, raw->info & RAW_NO_POSITION ? 0 : method_bci(method, raw_offset(raw)),
+	*out = method_frame(method,
+			    raw->info & RAW_NO_POSITION ? 0 : method_bci(method, raw_offset(raw)),
 			    FRAME_INTERPRETED);
 	return 1;
 }
@@ -106,7 +110,8 @@ size_t jvm_name_frame(struct jvm *jvm, const struct raw_frame *raw,
 	case RAW_INTERPRETED:
 		return name_interpreted(jvm, raw, out);
 	case RAW_STUB:
-		*out = (struct named_frame){ stub_name(jvm, raw->address, raw->check), "", 0, FRAME_STUB };
+		*out = (struct named_frame){ stub_name(jvm, raw->address, raw->check), "", 0,
+					     FRAME_STUB };
 		return out->name != NULL;
 	case RAW_CONTINUATION:
 		*out = (struct named_frame){ "jdk/internal/vm/Continuation.enterSpecial",

@@ -24,7 +24,8 @@ static u64 read_member(struct jvm *jvm, u64 object, const char *names, size_t si
 static u16 blob_field(struct jvm *jvm, const char *names)
 {
 	struct hotspot_blob_layout *at = &jvm->layout.blob;
-	u16 offset = at->block_size + vmstructs_offset(&jvm->structs, names, HOTSPOT_BLOB_BYTES - 72);
+	u16 offset =
+		at->block_size + vmstructs_offset(&jvm->structs, names, HOTSPOT_BLOB_BYTES - 72);
 
 	at->read_size = MAX(at->read_size, offset + 8);
 	return offset;
@@ -46,8 +47,9 @@ static void read_blob_layout(struct jvm *jvm)
 	at->verified_entry =
 		blob_field(jvm, "nmethod::_verified_entry_offset|nmethod::_verified_entry_point");
 	at->osr_entry = blob_field(jvm, "nmethod::_osr_entry_point");
-	at->deopt_handler = blob_field(jvm, "CompiledMethod::_deopt_handler_begin|"
-					    "nmethod::_deopt_handler_offset|nmethod::_deoptimize_offset");
+	at->deopt_handler =
+		blob_field(jvm, "CompiledMethod::_deopt_handler_begin|"
+				"nmethod::_deopt_handler_offset|nmethod::_deoptimize_offset");
 	at->deopt_mh_handler = blob_field(jvm, "CompiledMethod::_deopt_mh_handler_begin|"
 					       "nmethod::_deopt_mh_handler_offset|"
 					       "nmethod::_deoptimize_mh_offset");
@@ -64,7 +66,8 @@ static void read_debug_data_layout(struct jvm *jvm)
 	at->debug_data_is_apart = has(jvm, "nmethod::_immutable_data");
 	at->scopes_begin_is_address = has(jvm, "CompiledMethod::_scopes_data_begin");
 	at->pcs = blob_field(jvm, "nmethod::_scopes_pcs_offset");
-	at->scopes = blob_field(jvm, "CompiledMethod::_scopes_data_begin|nmethod::_scopes_data_offset");
+	at->scopes =
+		blob_field(jvm, "CompiledMethod::_scopes_data_begin|nmethod::_scopes_data_offset");
 	at->compile_level = blob_field(jvm, "nmethod::_comp_level");
 	if (at->debug_data_is_apart) {
 		at->immutable_data = blob_field(jvm, "nmethod::_immutable_data");
@@ -114,13 +117,15 @@ static void read_method_layout(struct jvm *jvm)
 	at->klass_name = vmstructs_offset(structs, "Klass::_name", ANY);
 	at->symbol_length = vmstructs_offset(structs, "Symbol::_length", 6);
 	at->symbol_body = vmstructs_offset(structs, "Symbol::_body", 8);
-	naming->const_method_words = vmstructs_offset(structs, "ConstMethod::_constMethod_size", within);
+	naming->const_method_words =
+		vmstructs_offset(structs, "ConstMethod::_constMethod_size", within);
 	naming->const_method_flags =
 		vmstructs_offset(structs, "ConstMethod::_flags|ConstMethod::_flags._flags", within);
 	naming->pool_length = vmstructs_offset(structs, "ConstantPool::_length", 124);
 	naming->source_file_is_in_pool = has(jvm, "ConstantPool::_source_file_name_index");
 	naming->source_file = vmstructs_offset(
-		structs, "ConstantPool::_source_file_name_index|InstanceKlass::_source_file_name_index",
+		structs,
+		"ConstantPool::_source_file_name_index|InstanceKlass::_source_file_name_index",
 		ANY);
 	if (has(jvm, "MetaspaceObj::_shared_metaspace_base")) {
 		at->shared_begin = read_static_word(jvm, "MetaspaceObj::_shared_metaspace_base");

@@ -86,11 +86,13 @@ static bool read_parts(const struct jvm *jvm, u64 method, struct method_parts *p
 	if (!target_read(target, parts->pool, parts->pool_header, at->pool_size))
 		return false;
 	parts->klass = POOL(u64, parts, at->pool_holder);
-	parts->class_name =
-		symbol_read(jvm, target_read_word(target, parts->klass + at->klass_name), &class_name_hash);
-	parts->name = read_pool_symbol(jvm, parts, CONST_METHOD(u16, parts, at->name_index), &name_hash);
-	parts->check = hotspot_method_check(parts->const_method, CONST_METHOD(u16, parts, at->code_size),
-					    class_name_hash, name_hash);
+	parts->class_name = symbol_read(
+		jvm, target_read_word(target, parts->klass + at->klass_name), &class_name_hash);
+	parts->name =
+		read_pool_symbol(jvm, parts, CONST_METHOD(u16, parts, at->name_index), &name_hash);
+	parts->check =
+		hotspot_method_check(parts->const_method, CONST_METHOD(u16, parts, at->code_size),
+				     class_name_hash, name_hash);
 	return parts->class_name && parts->name;
 }
 
@@ -112,9 +114,11 @@ static void read_lines(const struct jvm *jvm, const struct method_parts *parts,
 		       struct java_method *method)
 {
 	u64 begin = method->code_address + method->code_size;
-	u64 end = parts->const_method + 8ULL * CONST_METHOD(u32, parts, jvm->naming.const_method_words);
+	u64 end = parts->const_method +
+		  8ULL * CONST_METHOD(u32, parts, jvm->naming.const_method_words);
 
-	if (!(CONST_METHOD(u8, parts, jvm->naming.const_method_flags) & HAS_LINE_TABLE) || end < begin)
+	if (!(CONST_METHOD(u8, parts, jvm->naming.const_method_flags) & HAS_LINE_TABLE) ||
+	    end < begin)
 		return;
 
 	size_t size = MIN(end - begin, MAX_LINE_TABLE_BYTES);
@@ -132,9 +136,9 @@ static void read_lines(const struct jvm *jvm, const struct method_parts *parts,
 static char *read_source_file(const struct jvm *jvm, const struct method_parts *parts)
 {
 	const struct naming_layout *at = &jvm->naming;
-	u32 index = at->source_file_is_in_pool ?
-			    POOL(u16, parts, at->source_file) :
-			    target_read_uint(jvm->target, parts->klass + at->source_file, 2);
+	u32 index = at->source_file_is_in_pool
+			    ? POOL(u16, parts, at->source_file)
+			    : target_read_uint(jvm->target, parts->klass + at->source_file, 2);
 
 	return read_pool_symbol(jvm, parts, index, NULL) ?: xstrdup("");
 }

@@ -5,6 +5,7 @@
 #include "symbolizer/hotspot/internal.h"
 
 #include "common/hash.h"
+#include "symbolizer/hotspot/estimate_x86.h"
 
 #define MAX_DEBUG_DATA_BYTES (16 << 20)
 #define HIGHEST_C1_LEVEL 3
@@ -21,17 +22,18 @@ struct position {
 	u32 scope;
 };
 
+struct extent {
+	u64 begin, end;
+};
+
 struct compiled_method {
 	u32 compile_id;
 	enum frame_kind kind;
 	const struct java_method *method;
+	struct extent code;
 	VEC(struct position) positions; /* sorted */
 	VEC(struct scope) scopes;
 	UT_hash_handle hh;
-};
-
-struct extent {
-	u64 begin, end;
 };
 
 /* An nmethod's debug data while it is decoded. */
@@ -39,7 +41,7 @@ struct decoding {
 	struct jvm *jvm;
 	struct compiled_method *compiled;
 	struct reader pcs, stream, metadata;
-	u32 *scope_at;			     /* by offset in the stream: an index plus one */
+	u32 *scope_at;			      /* by offset in the stream: an index plus one */
 	const struct java_method **method_at; /* by index in the metadata */
 	size_t depth;
 };
@@ -65,14 +67,15 @@ static void read_debug_data(struct decoding *decoding, const u8 *copy, u64 blob)
 	if (at->debug_data_is_apart) {
 		u64 immutable = NMETHOD(u64, immutable_data), mutable = NMETHOD(u64, mutable_data);
 
-		pcs = (struct extent){ immutable + NMETHOD(u32, pcs), immutable + NMETHOD(u32, scopes) };
+		pcs = (struct extent){ immutable + NMETHOD(u32, pcs),
+				       immutable + NMETHOD(u32, scopes) };
 		stream = (struct extent){ pcs.end, immutable + NMETHOD(u32, immutable_size) };
 		metadata = (struct extent){ mutable + NMETHOD(u32, metadata),
 					    mutable + NMETHOD(u32, mutable_size) };
 	} else {
 		pcs = (struct extent){ blob + NMETHOD(u32, pcs), blob + NMETHOD(u32, pcs_end) };
-		stream.begin = at->scopes_begin_is_address ? NMETHOD(u64, scopes) :
-							     blob + NMETHOD(u32, scopes);
+		stream.begin = at->scopes_begin_is_address ? NMETHOD(u64, scopes)
+							   : blob + NMETHOD(u32, scopes);
 		stream.end = pcs.begin;
 		metadata = (struct extent){ blob + NMETHOD(u32, metadata), stream.begin };
 	}
@@ -102,8 +105,9 @@ static const struct java_method *decode_method(struct decoding *decoding, u32 nu
 	const struct java_method **method = &decoding->method_at[number - 1];
 
 	if (!*method)
-		*method = method_pin(decoding->jvm,
-				     reader_uint_at(&decoding->metadata, 8ULL * (number - 1), 8), 0);
+		*method =
+			method_pin(decoding->jvm,
+				   reader_uint_at(&decoding->metadata, 8ULL * (number - 1), 8), 0);
 	return *method;
 }
 
@@ -122,7 +126,8 @@ static u32 decode_scope(struct decoding *decoding, u32 offset)
 			caller_offset = read_unsigned5(decoding->jvm, in);
 
 			struct scope scope = {
-				.method = decode_method(decoding, read_unsigned5(decoding->jvm, in)),
+				.method =
+					decode_method(decoding, read_unsigned5(decoding->jvm, in)),
 			};
 
 			scope.bci = (s32)(read_unsigned5(decoding->jvm, in) - 1);
@@ -193,6 +198,7 @@ static struct compiled_method *pin(struct jvm *jvm, const struct raw_frame *raw)
 	u8 level = FIELD(u8, copy, HOTSPOT_BLOB_BYTES, jvm->naming.compile_level);
 
 	compiled->compile_id = raw->check;
+	compiled->code = (struct extent){ blob.code_begin, blob.stubs_begin };
 	compiled->kind = level && level <= HIGHEST_C1_LEVEL ? FRAME_C1 : FRAME_C2;
 	compiled->method = method_pin(jvm, blob.method, 0);
 	if (blob.tag == TAG_NMETHOD) {
@@ -209,21 +215,53 @@ static struct compiled_method *pin(struct jvm *jvm, const struct raw_frame *raw)
 	return MOVE(compiled);
 }
 
-/*
- * The return address of a Java call has a position of its own. Any other pc gets the next one,
- * which is an estimate unless the JVM runs with DebugNonSafepoints.
- */
-static u32 scope_of(const struct compiled_method *compiled, const struct raw_frame *raw)
+static bool has_position(const void *context, u64 offset)
 {
-	u32 offset = raw_offset(raw);
+	const struct compiled_method *compiled = context;
 	const struct position *at = vec_floor(&compiled->positions, pc_offset, offset);
-	size_t index = at ? at - compiled->positions.items : 0;
 
-	if (at && (at->pc_offset != offset || raw->info & RAW_INTERRUPTED))
-		index++;
-	if (raw->info & RAW_NO_POSITION || index >= compiled->positions.count)
+	return at && at->pc_offset == offset;
+}
+
+/* The code is not pinned, since only samples in it need it. */
+static enum estimate estimate(const struct jvm *jvm, const struct compiled_method *compiled,
+			      const struct raw_frame *raw, u64 *offset)
+{
+	struct reader bytes = read_extent(jvm, compiled->code);
+	struct code code = { bytes.bytes, 0, bytes.size };
+	u8 copy[HOTSPOT_BLOB_BYTES + 8];
+	struct hotspot_blob blob;
+	enum estimate result = ESTIMATE_UNKNOWN;
+
+	if (is_alive(jvm, raw, copy, &blob))
+		result = estimate_position(&code, (struct recorded_pcs){ has_position, compiled },
+					   offset);
+	free((void *)bytes.bytes);
+	return result;
+}
+
+/* The return address of a Java call has a position of its own. For any other pc it is estimated. */
+static u32 scope_of(const struct jvm *jvm, const struct compiled_method *compiled,
+		    const struct raw_frame *raw)
+{
+	u64 offset = raw_offset(raw);
+	bool is_exact = !(raw->info & RAW_INTERRUPTED) && has_position(compiled, offset);
+
+	if (raw->info & RAW_NO_POSITION || !compiled->positions.count)
 		return 0;
-	return compiled->positions.items[index].scope;
+	/* With DebugNonSafepoints, each run of instructions has a position at its end. */
+	if (!is_exact && !jvm->flags.debug_non_safepoints) {
+		enum estimate result = estimate(jvm, compiled, raw, &offset);
+
+		if (result == ESTIMATE_RETURNS)
+			return 0;
+		is_exact = result == ESTIMATE_FOUND;
+	}
+
+	const struct position *at = vec_floor(&compiled->positions, pc_offset, offset);
+	size_t index = at ? at - compiled->positions.items + !is_exact : 0;
+
+	return index < compiled->positions.count ? compiled->positions.items[index].scope : 0;
 }
 
 size_t nmethod_name(struct jvm *jvm, const struct raw_frame *raw,
@@ -235,7 +273,7 @@ size_t nmethod_name(struct jvm *jvm, const struct raw_frame *raw,
 	HASH_FIND(hh, jvm->compiled_methods, &raw->check, sizeof(u32), compiled);
 	if (!compiled && !(compiled = pin(jvm, raw)))
 		return 0;
-	for (u32 number = scope_of(compiled, raw); number && count < JVM_MAX_INLINED;) {
+	for (u32 number = scope_of(jvm, compiled, raw); number && count < JVM_MAX_INLINED;) {
 		const struct scope *scope = &compiled->scopes.items[number - 1];
 
 		out[count++] = method_frame(scope->method, MAX(scope->bci, 0),

@@ -46,8 +46,8 @@ static bool read_routines(struct jvm *jvm, u64 head)
 	bool has_call_stub = false;
 
 	jvm->stub_routines.count = 0;
-	for (u64 node = head;
-	     jvm->stub_routines.count < MAX_STUB_ROUTINES && read_routine(jvm, node, &routine, &node);) {
+	for (u64 node = head; jvm->stub_routines.count < MAX_STUB_ROUTINES &&
+			      read_routine(jvm, node, &routine, &node);) {
 		vec_push(&jvm->stub_routines, routine);
 		has_call_stub |= call_stub >= routine.begin && call_stub < routine.end;
 	}
@@ -56,7 +56,8 @@ static bool read_routines(struct jvm *jvm, u64 head)
 	return has_call_stub;
 }
 
-/* VMStructs leaves out the list's head, and symbols may be stripped, so it is found by its shape. */
+/* VMStructs leaves out the list's head, and symbols may be stripped, so it is found by its shape.
+ */
 static u64 find_stub_list(struct jvm *jvm)
 {
 	vec_for_each(segment, &jvm->libjvm->segments) {
@@ -97,7 +98,8 @@ static u64 routine_name_address(struct jvm *jvm, u64 pc)
  * Each stub in a chunk follows a header of 16 bytes: a link, an index, the offset of its final
  * jump through rbx, that of its null check, and whether it is for a vtable.
  */
-static const char *dispatch_stub_name(const struct jvm *jvm, const struct hotspot_blob *blob, u64 pc)
+static const char *dispatch_stub_name(const struct jvm *jvm, const struct hotspot_blob *blob,
+				      u64 pc)
 {
 	u8 bytes[2 * MAX_DISPATCH_STUB_BYTES];
 	u64 begin = MAX(blob->code_begin, pc - MAX_DISPATCH_STUB_BYTES) & ~7ULL;
@@ -105,7 +107,8 @@ static const char *dispatch_stub_name(const struct jvm *jvm, const struct hotspo
 
 	for (s64 code = (s64)((pc - begin) & ~7ULL); code >= 16; code -= 8) {
 		struct reader in = reader_of(bytes, size);
-		u64 link = reader_uint_at(&in, code - 16, 8), jump = reader_uint_at(&in, code - 6, 2);
+		u64 link = reader_uint_at(&in, code - 16, 8),
+		    jump = reader_uint_at(&in, code - 6, 2);
 		u64 null_check = reader_uint(&in, 2), is_vtable = reader_uint(&in, 1);
 
 		if ((!link || in_code_cache(jvm, link)) && null_check < jump && is_vtable <= 1 &&
@@ -127,9 +130,12 @@ const char *stub_name(struct jvm *jvm, u64 pc, u32 check)
 	if (blob.tag == TAG_VTABLE_CHUNKS)
 		return dispatch_stub_name(jvm, &blob, pc);
 
-	u64 routine = text_starts_with(jvm->stub_name, "StubRoutines") ? routine_name_address(jvm, pc) : 0;
+	u64 routine = text_starts_with(jvm->stub_name, "StubRoutines")
+			      ? routine_name_address(jvm, pc)
+			      : 0;
 
-	if (routine && !target_read_text(jvm->target, routine, jvm->stub_name, sizeof(jvm->stub_name)))
+	if (routine &&
+	    !target_read_text(jvm->target, routine, jvm->stub_name, sizeof(jvm->stub_name)))
 		return NULL;
 	return jvm->stub_name;
 }

@@ -19,11 +19,13 @@ static u64 oldest_thread(const struct jvm *jvm)
 	u64 list = read_member(jvm, 0, "ThreadsSMRSupport::_java_thread_list");
 
 	if (list)
-		return target_read_word(jvm->target, read_member(jvm, list, "ThreadsList::_threads"));
+		return target_read_word(jvm->target,
+					read_member(jvm, list, "ThreadsList::_threads"));
 
 	u64 thread = read_member(jvm, 0, "Threads::_thread_list"), next;
 
-	for (int i = 0; i < MAX_LISTED_THREADS && (next = read_member(jvm, thread, "JavaThread::_next")); i++)
+	for (int i = 0;
+	     i < MAX_LISTED_THREADS && (next = read_member(jvm, thread, "JavaThread::_next")); i++)
 		thread = next;
 	return thread;
 }

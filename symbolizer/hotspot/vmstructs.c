@@ -72,8 +72,8 @@ static int read_table(struct vmstructs *structs, const struct target *target,
 			target_read_text(target, type_address, type, sizeof(type));
 		last_type = type_address;
 		if (table->has_fields) {
-			target_read_text(target, reader_uint_at(&row, table->field_column, 8), field,
-					 sizeof(field));
+			target_read_text(target, reader_uint_at(&row, table->field_column, 8),
+					 field, sizeof(field));
 			if (reader_uint_at(&row, table->is_static_column, 4))
 				value = reader_uint_at(&row, table->address_column, 8);
 		}

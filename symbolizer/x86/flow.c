@@ -14,7 +14,8 @@ typedef VEC(struct path) path_list;
 
 static bool is_new(const struct flow_search *search, u64 address)
 {
-	return code_holds(search->code, address) && !search->is_visited[address - search->code->address];
+	return code_holds(search->code, address) &&
+	       !search->is_visited[address - search->code->address];
 }
 
 static void follow_path(struct flow_search *search, struct path *path, path_list *others)

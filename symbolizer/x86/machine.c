@@ -92,7 +92,9 @@ void machine_store(struct machine *machine, struct value address, struct value v
 /* The DWARF number of the register that @reg is all or part of, or -1. */
 static int register_number(ZydisRegister reg)
 {
-	static const s8 numbers[] = { X86_AX, X86_CX, X86_DX, X86_BX, X86_SP, X86_BP, X86_SI, X86_DI };
+	static const s8 numbers[] = {
+		X86_AX, X86_CX, X86_DX, X86_BX, X86_SP, X86_BP, X86_SI, X86_DI
+	};
 	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
 	int index = (int)whole - ZYDIS_REGISTER_RAX;
 
@@ -118,8 +120,8 @@ static struct value read_operand(struct machine *machine, const ZydisDecodedOper
 	if (operand->size == 64 && operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
 		return machine_load(machine, address_of(machine, operand));
 
-	int reg = operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? register_number(operand->reg.value) :
-								 -1;
+	int reg = operand->type == ZYDIS_OPERAND_TYPE_REGISTER ? register_number(operand->reg.value)
+							       : -1;
 
 	return operand->size == 64 && reg >= 0 ? machine->registers[reg] : fresh(machine);
 }
@@ -201,16 +203,18 @@ static bool run_known(struct machine *machine, const struct decoded *decoded)
 		write_operand(machine, first, read_operand(machine, second));
 		return true;
 	case ZYDIS_MNEMONIC_LEA:
-		write_operand(machine, first, first->size == 64 ? address_of(machine, second) : fresh(machine));
+		write_operand(machine, first,
+			      first->size == 64 ? address_of(machine, second) : fresh(machine));
 		return true;
 	case ZYDIS_MNEMONIC_ADD:
 	case ZYDIS_MNEMONIC_SUB:
 		if (second->type != ZYDIS_OPERAND_TYPE_IMMEDIATE)
 			return false;
-		write_operand(machine, first,
-			      value_plus(read_operand(machine, first),
-					 (s32)(mnemonic == ZYDIS_MNEMONIC_ADD ? second->imm.value.s :
-										-second->imm.value.s)));
+		write_operand(
+			machine, first,
+			value_plus(read_operand(machine, first),
+				   (s32)(mnemonic == ZYDIS_MNEMONIC_ADD ? second->imm.value.s
+									: -second->imm.value.s)));
 		return true;
 	case ZYDIS_MNEMONIC_XOR:
 		if (first->type != ZYDIS_OPERAND_TYPE_REGISTER || second->type != first->type ||
@@ -244,15 +248,16 @@ static enum flow flow_of(const struct decoded *decoded)
 	case ZYDIS_MNEMONIC_RET:
 		return FLOW_RETURN;
 	case ZYDIS_MNEMONIC_JMP:
-		return decoded->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE ? FLOW_JUMP :
-										   FLOW_INDIRECT_JUMP;
+		return decoded->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE
+			       ? FLOW_JUMP
+			       : FLOW_INDIRECT_JUMP;
 	case ZYDIS_MNEMONIC_HLT:
 	case ZYDIS_MNEMONIC_INT3:
 	case ZYDIS_MNEMONIC_UD2:
 		return FLOW_STOP;
 	default:
-		return decoded->instruction.meta.category == ZYDIS_CATEGORY_COND_BR ? FLOW_BRANCH :
-										      FLOW_NEXT;
+		return decoded->instruction.meta.category == ZYDIS_CATEGORY_COND_BR ? FLOW_BRANCH
+										    : FLOW_NEXT;
 	}
 }
 
@@ -327,7 +332,8 @@ struct unwind_value machine_locate(const struct machine *machine, struct value v
 		if (!same_symbol(machine->slots[i].value, value) || addend != (s8)addend)
 			continue;
 
-		struct unwind_value place = locate_in_register(machine, machine->slots[i].address, false);
+		struct unwind_value place =
+			locate_in_register(machine, machine->slots[i].address, false);
 
 		/* What was popped may be overwritten at any time. */
 		if (place.how && !(place.base == X86_SP && place.offset < 0)) {

@@ -20,7 +20,8 @@ static inline bool code_holds(const struct code *code, u64 address)
 	return address - code->address < code->size;
 }
 
-/* A symbol plus an offset. Symbols stand for first values of registers and of memory, or for none. */
+/* A symbol plus an offset. Symbols stand for first values of registers and of memory, or for none.
+ */
 struct value {
 	u32 symbol;
 	s32 origin; /* for a first value of memory, its offset from a register's first value */

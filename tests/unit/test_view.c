@@ -42,8 +42,7 @@ static void stacks_that_read_the_same_merge(void **state)
 	assert_folded(profile, "A.run 7\n", 0);
 	assert_folded(profile, "A.run:1 5\nA.run:2 2\n", .lines = true);
 	assert_folded(profile, "A.run_[0] 1\nA.run_[j] 6\n", .annotate = true);
-	assert_folded(profile, "[thread gc tid=12];A.run 4\n[thread main tid=11];A.run 3\n",
-		      .threads = true);
+	assert_folded(profile, "[gc tid=12];A.run 4\n[main tid=11];A.run 3\n", .threads = true);
 }
 
 static void several_processes_become_roots_but_not_of_lost_weight(void **state)
@@ -55,8 +54,7 @@ static void several_processes_become_roots_but_not_of_lost_weight(void **state)
 	fixture_add_from(profile, (struct profile_origin){ "sh", "sh", 20, 0 }, "f", 2, 2);
 	profile_add_loss(profile, "ring full", 3, 3);
 	assert_folded(profile, "[lost] 3\njava;f 1\nsh;f 2\n", 0);
-	assert_folded(profile, "[lost] 3\njava;[thread main tid=11];f 1\nsh;f 2\n",
-		      .threads = true);
+	assert_folded(profile, "[lost] 3\njava;[main tid=11];f 1\nsh;f 2\n", .threads = true);
 }
 
 static void weightless_stacks_and_their_names_are_dropped(void **state)

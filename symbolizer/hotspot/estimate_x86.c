@@ -1,0 +1,64 @@
+#include "symbolizer/hotspot/estimate_x86.h"
+
+#define MAX_STEPS 600
+#define MAX_SLOW_PATH_STEPS 32
+#define MAX_LOOPS 16
+
+/* A slow path saves some registers and makes its call, without another branch. */
+static bool follow_slow_path(const struct code *code, struct recorded_pcs records, u64 *address)
+{
+	for (int i = 0; i < MAX_SLOW_PATH_STEPS; i++) {
+		struct instruction step = machine_step(NULL, code, *address);
+
+		*address = step.flow == FLOW_JUMP ? step.target : *address + step.length;
+		if (step.flow == FLOW_CALL)
+			return records.has(records.context, *address);
+		if (step.flow != FLOW_NEXT && step.flow != FLOW_PADDING && step.flow != FLOW_JUMP)
+			break;
+	}
+	return false;
+}
+
+/* Each loop is gone round once, and then left. Returns whether this is the first time. */
+static bool enter_loop(u64 loops[MAX_LOOPS], u64 branch)
+{
+	for (int i = 0; i < MAX_LOOPS && loops[i] != branch; i++) {
+		if (!loops[i]) {
+			loops[i] = branch;
+			return true;
+		}
+	}
+	return false;
+}
+
+enum estimate estimate_position(const struct code *code, struct recorded_pcs records, u64 *address)
+{
+	u64 loops[MAX_LOOPS] = { 0 }, at = *address;
+
+	for (int i = 0; i < MAX_STEPS; i++) {
+		if (records.has(records.context, at)) {
+			*address = at;
+			return ESTIMATE_FOUND;
+		}
+
+		struct instruction step = machine_step(NULL, code, at);
+		u64 side = step.target;
+		/* Blocks are laid out so that the likely one follows, but for a loop's. */
+		bool is_taken =
+			step.flow == FLOW_JUMP ||
+			(step.flow == FLOW_BRANCH && step.target <= at && enter_loop(loops, at));
+
+		if (step.flow == FLOW_RETURN && !loops[0])
+			return ESTIMATE_RETURNS;
+		if (step.flow == FLOW_RETURN || step.flow == FLOW_STOP ||
+		    step.flow == FLOW_INDIRECT_JUMP)
+			break;
+		if (step.flow == FLOW_BRANCH && step.target > at &&
+		    follow_slow_path(code, records, &side)) {
+			*address = side;
+			return ESTIMATE_FOUND;
+		}
+		at = is_taken ? step.target : at + step.length;
+	}
+	return ESTIMATE_UNKNOWN;
+}

@@ -1,1 +1,1 @@
-"""What mixstack costs. Each file in benchmarks/ is one benchmark; `make bench` runs them all."""
+"""mixstack's cost and accuracy. Each file in benchmarks/ is a benchmark that `make bench` runs."""

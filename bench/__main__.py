@@ -15,8 +15,9 @@ from . import benchmarks
 
 def describe_machine() -> str:
     model = re.search(r"^model name\s*: (.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    versions = ", ".join(str(jdk.version) for jdk in chosen_jdks())
     return (f"{os.cpu_count()} x {model[1] if model else platform.machine()}, "
-            f"Linux {platform.release()}, JDK {chosen_jdks()[0].version}")
+            f"Linux {platform.release()}, JDK {versions}")
 
 
 def main() -> None:
@@ -32,8 +33,8 @@ def main() -> None:
     for name in names:
         benchmark = importlib.import_module(f"{benchmarks.__name__}.{name}")
         print(f"\n{name}: {benchmark.__doc__}", flush=True)
-        for figure in benchmark.run():
-            print(f"  {figure}", flush=True)
+        for row in benchmark.run():
+            print(f"  {row}", flush=True)
 
 
 if __name__ == "__main__":

@@ -19,6 +19,7 @@ SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell 
 HARNESS_ENV = env PYTHONDONTWRITEBYTECODE=1 CI='$(CI)' JDKS='$(or $(JDKS),$(JDK_HOME))' \
 	MIXSTACK='$(abspath $(or $(MIXSTACK),$(BUILD)/mixstack))' \
 	MIXSTACK_WORKLOADS='$(abspath $(WORKLOADS))'
+BENCHMARK_ENV = $(foreach name,$(filter BENCH_%,$(.VARIABLES)),$(name)='$($(name))')
 
 include tests/workloads/workloads.mk
 include examples/demo/demo.mk
@@ -54,4 +55,4 @@ bench:
 
 .PHONY: run-bench
 run-bench: all workloads
-	@$(SUDO) $(HARNESS_ENV) PYTHONPATH=tests/e2e $(PYTHON) -m bench $(BENCHMARKS)
+	@$(SUDO) $(HARNESS_ENV) $(BENCHMARK_ENV) PYTHONPATH=tests/e2e $(PYTHON) -m bench $(BENCHMARKS)

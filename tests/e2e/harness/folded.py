@@ -62,6 +62,9 @@ class Profile:
             values[stack] = int(match[2])
         return Profile(values)
 
+    def folded(self) -> str:
+        return "".join(f"{';'.join(stack)} {value}\n" for stack, value in self.values.items())
+
     @property
     def total(self) -> int:
         return sum(self.values.values())

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
+from .process import Argument, Process
+
 
 @dataclass(frozen=True)
 class Jdk:
@@ -22,6 +24,12 @@ class Jdk:
     @property
     def javac(self) -> Path:
         return self.home / "bin/javac"
+
+    def compile(self, classes: Path, *arguments: Argument) -> None:
+        # javac is over before C2 would pay for itself.
+        with Process([self.javac, "-J-XX:TieredStopAtLevel=1", "-encoding", "UTF-8", "-d", classes,
+                      *arguments]) as javac:
+            assert javac.wait() == 0, javac.describe()
 
     @cached_property
     def version(self) -> int:

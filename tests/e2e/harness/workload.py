@@ -11,6 +11,7 @@ from .jdk import Jdk
 from .process import Argument, Process
 
 CHECKOUT = Path(__file__).resolve().parents[3]
+SOURCES = CHECKOUT / "tests/workloads"
 WORKLOADS = Path(os.environ.get("MIXSTACK_WORKLOADS", CHECKOUT / "build/workloads")).resolve()
 
 

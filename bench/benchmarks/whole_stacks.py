@@ -1,0 +1,78 @@
+"""whole stacks at 1 ms, and the share of the process's CPU time that the samples stand for"""
+
+import os
+import sys
+import tempfile
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+from typing import Iterable, Iterator
+
+from harness.jdk import chosen_jdks
+
+from .. import programs
+from ..rank_breaks import count_breaks, ranking
+
+AIM = 0.999
+BREAKS_SHOWN = 5
+MODES = {
+    "default": (),
+    "int": ("-Xint",),
+    "c1": ("-XX:TieredStopAtLevel=1",),
+    "c2": ("-XX:-TieredCompilation",),
+}
+PROGRAMS = {
+    "mixed": programs.mixed,
+    "javac": programs.javac,
+    "tomcat": programs.tomcat,
+    "h2": programs.h2,
+}
+# Debian builds H2 for Java 11.
+OLDEST_JDK = {"h2": 11}
+
+
+@dataclass(frozen=True)
+class Row:
+    title: str
+    recording: programs.Recording
+
+    def __str__(self) -> str:
+        profile = self.recording.profile
+        if not profile.total:
+            return f"{self.title} no samples, MISSED"
+        covered = profile.total * programs.PERIOD_MS / 1000 / self.recording.cpu_seconds
+        line = (f"{self.title}{profile.total:>7} samples {covered:>7.1%} of CPU time "
+                f"{profile.whole_share:>9.3%} whole")
+        if profile.whole_share >= AIM:
+            return line
+        breaks = ranking(count_breaks(self.recording.stderr.splitlines()), BREAKS_SHOWN)
+        return "\n    ".join((f"{line}, MISSED {AIM:.1%}", *breaks))
+
+
+def _chosen(variable: str, known: Iterable[str]) -> list[str]:
+    names = os.environ.get(variable, "").replace(",", " ").split() or list(known)
+    for name in names:
+        if name not in known:
+            sys.exit(f"{variable}: there is no {name}; choose from {', '.join(known)}")
+    return names
+
+
+def run() -> Iterator[object]:
+    """$JDKS, $BENCH_MODES and $BENCH_PROGRAMS narrow the table, and $BENCH_SECONDS is the time for
+    a row. Each row's stacks and stderr are saved in the folder $BENCH_KEEP, if that is set."""
+    seconds = float(os.environ.get("BENCH_SECONDS") or 5)
+    keep = os.environ.get("BENCH_KEEP")
+    for jdk, mode, name in product(chosen_jdks(), _chosen("BENCH_MODES", MODES),
+                                   _chosen("BENCH_PROGRAMS", PROGRAMS)):
+        title = f"JDK {jdk.version:<3}{mode:<8}{name:<7}"
+        if jdk.version < OLDEST_JDK.get(name, 0):
+            yield f"{title} needs JDK {OLDEST_JDK[name]}"
+            continue
+        with tempfile.TemporaryDirectory() as folder:
+            recording = PROGRAMS[name](programs.Setting(jdk, MODES[mode], seconds, Path(folder)))
+        if keep:
+            Path(keep).mkdir(parents=True, exist_ok=True)
+            stem = Path(keep, f"jdk{jdk.version}-{mode}-{name}")
+            stem.with_suffix(".log").write_text(recording.stderr)
+            stem.with_suffix(".folded").write_text(recording.profile.folded())
+        yield Row(title, recording)

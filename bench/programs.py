@@ -1,0 +1,121 @@
+"""Java programs as they are found in the field, each recorded at work for a given time."""
+
+import os
+import signal
+import subprocess
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Callable, Optional, Sequence
+
+from harness import mixstack
+from harness.folded import Profile
+from harness.jdk import Jdk
+from harness.source_tree import write_source_tree
+from harness.workload import SOURCES, Workload, start_mixed
+
+PERIOD_MS = 1
+RECORD_FLAGS = ("-i", f"{PERIOD_MS}ms", "-v")
+JARS = Path("/usr/share/java")
+# Tomcat 10 does not run on JDK 8.
+TOMCAT_JARS = [JARS / f"tomcat9-{name}.jar" for name in (
+    "annotations-api", "api", "catalina", "coyote", "jaspic-api", "jni", "juli", "servlet-api",
+    "util", "util-scan")]
+# About as many as javac compiles in that time.
+CLASSES_PER_SECOND = 80
+
+
+@dataclass(frozen=True)
+class Setting:
+    jdk: Jdk
+    jvm_flags: Sequence[str]
+    seconds: float
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Recording:
+    profile: Profile
+    stderr: str
+    cpu_seconds: float
+
+
+def _cpu_seconds(pid: int) -> float:
+    # The name, in parentheses, may hold spaces. utime and stime are fields 14 and 15.
+    fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+
+def _record(jvm: Workload, work: Callable[[], object]) -> Recording:
+    with mixstack.record(jvm, *RECORD_FLAGS) as capture:
+        before = _cpu_seconds(jvm.pid)
+        work()
+        used = _cpu_seconds(jvm.pid) - before
+        result = capture.stop()
+    return Recording(result.profile, result.stderr, used)
+
+
+def _start_app(setting: Setting, name: str, jars: Sequence[Path], argument: str) -> Workload:
+    class_path = ":".join(map(str, (setting.folder, *jars)))
+    setting.jdk.compile(setting.folder, "-cp", class_path, SOURCES / "java/Commands.java",
+                        SOURCES / f"java-apps/{name}.java")
+    return Workload([setting.jdk.java, *setting.jvm_flags, "-cp", class_path, f"workloads.{name}",
+                     argument])
+
+
+def mixed(setting: Setting) -> Recording:
+    with start_mixed(setting.jdk, *setting.jvm_flags, depth=1500, unpack=True) as jvm:
+        return _record(jvm, lambda: jvm.run("run", round(1000 * setting.seconds)))
+
+
+def _child_of(pid: int) -> Optional[int]:
+    for status in Path("/proc").glob("[0-9]*/status"):
+        with suppress(OSError):
+            if f"\nPPid:\t{pid}\n" in status.read_text(errors="replace"):
+                return int(status.parent.name)
+    return None
+
+
+def _cpu_seconds_at_end(pid: int, seconds: float) -> float:
+    """The last reading before the process exits, or is killed for lack of time."""
+    deadline = time.monotonic() + seconds
+    used = 0.0
+    with suppress(FileNotFoundError, ProcessLookupError):
+        while time.monotonic() < deadline:
+            time.sleep(0.01)
+            used = _cpu_seconds(pid)
+        os.kill(pid, signal.SIGKILL)
+    return used
+
+
+def javac(setting: Setting) -> Recording:
+    sources = write_source_tree(setting.folder / "src", round(CLASSES_PER_SECOND * setting.seconds))
+    output = setting.folder / "javac.folded"
+    # A killed JVM would leave its performance counters behind.
+    flags = [f"-J{flag}" for flag in (*setting.jvm_flags, "-XX:+PerfDisableSharedMem")]
+    with mixstack.Capture("record", *RECORD_FLAGS, "-f", output, "--",
+                          setting.jdk.javac, *flags, "-d", setting.folder, *sources) as capture:
+        child = capture.wait_for("javac", lambda: _child_of(capture.pid))
+        used = _cpu_seconds_at_end(child, setting.seconds)
+        result = capture.finish()
+    assert result.status in (0, 128 + signal.SIGKILL), result.stderr
+    return Recording(Profile.parse(output.read_text()), result.stderr, used)
+
+
+def tomcat(setting: Setting) -> Recording:
+    with _start_app(setting, "WebShop", TOMCAT_JARS, str(setting.folder)) as jvm:
+        load = ["wrk", "--threads=1", "--connections=8", f"-d{max(1, round(setting.seconds))}s",
+                f"http://127.0.0.1:{jvm.run('status')['port']}/shop?item=kettle"]
+        recording = _record(jvm, lambda: subprocess.run(load, check=True, capture_output=True))
+        assert int(jvm.run("status")["pages"]) > 0, f"no page was served by {jvm.describe()}"
+    return recording
+
+
+def _sql(setting: Setting, jar: str, url: str) -> Recording:
+    with _start_app(setting, "Orders", [JARS / jar], url) as jvm:
+        return _record(jvm, lambda: jvm.run("run", round(1000 * setting.seconds)))
+
+
+def h2(setting: Setting) -> Recording:
+    return _sql(setting, "h2.jar", f"jdbc:h2:{setting.folder}/orders")

@@ -50,6 +50,13 @@ $(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/libmixstack.a
 test-unit: $(UNIT_TESTS)
 	set -e; for test in $^; do $$test; done
 
+# Programs that tests run, built on the product's own code.
+.PHONY: tools
+tools: $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
+
+$(BUILD)/tests/tools/%: $(BUILD)/tests/tools/%.o $(BUILD)/libmixstack.a
+	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBS)
+
 clean:
 	$(RM) -r $(BUILD)
 

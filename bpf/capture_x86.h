@@ -202,7 +202,7 @@ __noinline u64 capture_copy_stack(struct walk *w, u64 offset)
 	start->copy_address = (sp - X86_RED_ZONE) & ~7ULL;
 	end = MIN(end, start->copy_address + MAX_STACK_COPY);
 	java_thread_load(w);
-	start->collections = walk_read_word(w, w->target.jvm.collections);
+	start->unload_count = walk_read_word(w, w->target.jvm.unload_count);
 
 	OPAQUE(offset);
 	if (offset > WALK_FRAME_SLOTS * sizeof(struct raw_frame))

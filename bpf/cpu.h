@@ -20,12 +20,9 @@ int on_cpu_tick(struct bpf_perf_event_data *context)
 		if (!watch)
 			return 0;
 		serial = watch->serial;
-	} else {
+	} else if (!watch_strangers && !bpf_map_lookup_elem(&watches, &pid)) {
 		/* No watch is made here, since the exit that would remove it may have passed. */
-		const struct watch *watch = bpf_map_lookup_elem(&watches, &pid);
-
-		if (watch ? watch->flags & WATCH_IGNORED : !watch_strangers)
-			return 0;
+		return 0;
 	}
 
 	struct walk *w = capture_timer_scratch();

@@ -10,7 +10,7 @@
 const volatile u32 cpu_count = 1;
 /* Ours, if it is not the host's first. Pids are reported as we see them. */
 const volatile u32 pid_namespace = 0;
-/* Whether a process that nobody has asked for is sampled, so that user space can judge it. */
+/* Whether every process is sampled, and not only those that user space has named. */
 const volatile bool watch_strangers = false;
 
 u32 last_serial;

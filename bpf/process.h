@@ -53,7 +53,7 @@ static __always_inline struct watch *process_watch(u32 pid)
 		if (!watch)
 			count_drop(DROP_TOO_MANY_PROCESSES, 1);
 	}
-	return watch && !(watch->flags & WATCH_IGNORED) ? watch : NULL;
+	return watch;
 }
 
 SEC("tp_btf/sched_process_fork")
@@ -67,7 +67,9 @@ int on_fork(u64 *arguments)
 	u32 parent_pid = process_pid(parent), pid = process_pid(child);
 	struct watch *watch = bpf_map_lookup_elem(&watches, &parent_pid);
 
-	if (!watch || !(watch->flags & WATCH_CHILDREN)) {
+	if (!pid)
+		return 0;
+	if (!watch_strangers && (!watch || !(watch->flags & WATCH_CHILDREN))) {
 		/* In case the pid's last owner died just as user space began to watch it. */
 		bpf_map_delete_elem(&watches, &pid);
 		return 0;
@@ -84,12 +86,10 @@ SEC("tp_btf/sched_process_exec")
 int on_exec(u64 *arguments)
 {
 	u32 pid = process_pid((void *)arguments[0]);
-	struct watch *watch = bpf_map_lookup_elem(&watches, &pid);
+	struct watch *watch = pid ? process_watch(pid) : NULL;
 
-	if (watch) {
+	if (watch)
 		watch->serial = process_new_serial();
-		watch->flags &= ~WATCH_IGNORED;
-	}
 	return 0;
 }
 

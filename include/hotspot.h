@@ -73,7 +73,8 @@ struct hotspot_layout {
 	u64 interpreter_begin, interpreter_end;
 	struct unwind_table_ref interpreter_table;
 	u64 call_stub_return;
-	u64 collections; /* the address of the count of garbage collections */
+	u64 unload_count; /* the address of a count that rises before any class in use is unloaded
+			   */
 	struct hotspot_blob_layout blob;
 	struct hotspot_method_layout method;
 	struct hotspot_thread_layout thread;

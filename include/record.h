@@ -17,7 +17,7 @@ enum raw_kind {
 	RAW_INTERPRETED,  /* address: the Method; check: hotspot_method_check(); offset: bcp */
 	RAW_STUB,	  /* address: the pc; check: hotspot_blob_check(), or 0 for the call stub */
 	RAW_CONTINUATION, /* where a virtual thread's frames meet its carrier's */
-	RAW_GAP,	  /* offset: enum gap */
+	RAW_GAP,	  /* address: the pc at which the walk failed; offset: enum gap */
 };
 
 /* Why frames are missing. */
@@ -80,7 +80,7 @@ struct walk_start {
 	struct anchor anchor;
 	u64 saved_exception_pc;
 	u64 continuation_entry;
-	u32 collections;
+	u32 unload_count;
 	bool thread_is_loaded;
 	bool pc_is_return_address;
 	bool jvm_is_known;

@@ -8,7 +8,6 @@
 
 enum watch_flags {
 	WATCH_CHILDREN = 1 << 0,
-	WATCH_IGNORED = 1 << 1, /* looked at and not wanted, until it runs another program */
 };
 
 /*

@@ -112,8 +112,12 @@ WALK_STEP int native_step(struct walk *w)
 	if (mapping->table.id == TABLE_OPAQUE)
 		return GAP_UNKNOWN_JVM;
 	walk_emit(w, w->now.pc, code_mapping_check(mapping), walk_info(w, RAW_NATIVE, 0));
-	if (mapping->table.id == TABLE_FRAME_POINTER)
+	if (mapping->table.id == TABLE_FRAME_POINTER) {
+		/* Any JIT may soon put other code here, and nothing tells one piece from the next.
+		 */
+		w->now.saw_new_code = true;
 		return native_step_frame_pointer(w);
+	}
 	if (!rule_find(w, mapping->table.id, mapping->table.row_pages, pc - mapping->bias)) {
 		w->now.may_retry = true;
 		return GAP_NO_TABLE;

@@ -58,7 +58,7 @@ WALK_STEP int stub_step_known_shape(struct walk *w)
 	/* Adapters have no frame, but an interpreted caller's own caller may have called one. */
 	if (blob->tag == TAG_ADAPTERS)
 		return false;
-	if (walk_knows(w, X86_BP) && frame - SP(w) < PAGE_BYTES) {
+	if (walk_knows(w, X86_BP) && !w->now.chunk && frame - SP(w) < PAGE_BYTES) {
 		pc = access_stack(w, frame + 8);
 		if (stub_was_called_from(w, pc)) {
 			walk_move(w, pc, frame + 16, access_stack(w, frame));

@@ -63,6 +63,7 @@ struct walk_state {
 	/* While in a virtual thread's frozen frames. */
 	u64 chunk, chunk_end;
 	u64 continuation_entry;
+	u64 yield_pc; /* what a yield in progress returns to */
 
 	/* What the last frames looked up, since their neighbours often need the same. */
 	struct code_mapping mapping;
@@ -162,7 +163,7 @@ WALK_INLINE u32 walk_info(const struct walk *w, enum raw_kind kind, u32 offset)
 
 WALK_INLINE void walk_emit_gap(struct walk *w, enum gap gap)
 {
-	walk_emit(w, 0, 0, RAW_GAP | gap << RAW_OFFSET_SHIFT);
+	walk_emit(w, w->now.pc, 0, RAW_GAP | gap << RAW_OFFSET_SHIFT);
 }
 
 /* Undoes a return probe's swap, for a frame whose caller has the stack pointer @sp. */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "bpf/walker/code_cache.h"
+#include "bpf/walker/continuation_x86.h"
 #include "bpf/walker/interpreted_x86.h"
 #include "bpf/walker/stub_x86.h"
 
@@ -30,15 +31,39 @@ WALK_STEP int walk_begin(struct walk *w, u32 first_slot)
 
 WALK_INLINE int walk_step_java(struct walk *w)
 {
-	u64 pc = w->now.pc;
+	u64 pc = w->now.pc, barrier = w->target.jvm.continuation.return_barrier;
+	const struct hotspot_blob *blob = &w->now.blob;
 
 	if (walk_in_interpreter(w, pc))
 		return interpreted_step(w);
 	if (pc == w->target.jvm.call_stub_return)
 		return stub_step_entry_frame(w);
+	if (pc == barrier)
+		return w->now.chunk ? GAP_FROZEN : continuation_step_barrier(w);
 	if (!code_cache_find(w, pc))
 		return GAP_JAVA_FRAME;
-	return hotspot_is_nmethod(&w->now.blob) ? compiled_step(w) : stub_step(w);
+	if (barrier >= blob->code_begin && barrier < blob->code_end)
+		return continuation_step_thaw(w);
+	if (!hotspot_is_nmethod(blob))
+		return stub_step(w);
+
+	int result = compiled_step(w);
+
+	if (blob->tag == TAG_NATIVE_NMETHOD && blob->frame_bytes == YIELD_FRAME_BYTES)
+		w->now.yield_pc = w->now.pc;
+	return result;
+}
+
+WALK_INLINE int walk_step_any(struct walk *w)
+{
+	bool is_frozen = w->now.chunk;
+	int result = GAP_FROZEN;
+
+	if (walk_in_code_cache(w, w->now.pc))
+		result = walk_step_java(w);
+	else if (!is_frozen)
+		result = native_step(w);
+	return is_frozen ? continuation_finish_step(w, result) : result;
 }
 
 /* Unwinds one frame. Returns whether the walk is over. */
@@ -49,7 +74,7 @@ WALK_STEP int walk_step(struct walk *w)
 	int result = GAP_DEPTH;
 
 	if (w->now.slot - w->now.first_slot < MAX_USER_FRAMES)
-		result = walk_in_code_cache(w, w->now.pc) ? walk_step_java(w) : native_step(w);
+		result = walk_step_any(w);
 	if (result == STEP_OK)
 		return false;
 	if (result != STEP_ROOT) {

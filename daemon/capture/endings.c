@@ -1,10 +1,13 @@
 #include "daemon/capture/endings.h"
 
 #include <signal.h>
+#include <string.h>
 #include <sys/epoll.h>
 #include <sys/pidfd.h>
 #include <sys/signalfd.h>
 #include <sys/wait.h>
+
+#include "common/log.h"
 
 #define EXIT_BY_SIGNAL 128
 
@@ -19,7 +22,8 @@ int endings_add_process(struct endings *endings, u32 pid, struct error *err)
 				 "%u is a thread (give its process, the Tgid in %s/status)", pid,
 				 folder);
 	if (fd < 0 && errno == ESRCH)
-		return error_set(err, -ESRCH, "no such process: %u (`pgrep java` lists JVMs)", pid);
+		return error_set(err, -ESRCH, "no such process: %u (`mixstack ps` lists JVMs)",
+				 pid);
 	if (fd < 0)
 		return error_errno(err, "watch pid %u", pid);
 	vec_push(&endings->process_fds, fd);
@@ -68,39 +72,48 @@ int endings_arm(struct endings *endings, int epoll_fd, struct error *err)
 	return is_armed ? 0 : error_errno(err, "wait for signals");
 }
 
-/* Waits up to @wait_ms for one ending. Returns whether it was a signal. */
-static bool take_one(struct endings *endings, int wait_ms)
+/* Waits up to @wait_ms for something to happen, and notes all that has. */
+static void take_events(struct endings *endings, int wait_ms)
 {
-	struct epoll_event event;
+	struct epoll_event events[8];
 	struct signalfd_siginfo signal;
 
-	if (epoll_wait(endings->epoll_fd, &event, 1, wait_ms) != 1)
-		return false;
-	if (event.data.fd >= 0) {
-		endings->dead_count++;
-		return false;
+	for (int i = epoll_wait(endings->epoll_fd, events, ARRAY_SIZE(events), wait_ms); i > 0; i--)
+		endings->dead_count += events[i - 1].data.fd >= 0;
+	while (read(endings->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
+		endings->signal_count++;
+		endings->is_from_terminal = signal.ssi_code == SI_KERNEL;
 	}
-	/* A signal from the terminal has gone to the command already. */
-	if (read(endings->signal_fd, &signal, sizeof(signal)) == sizeof(signal) &&
-	    endings->command && signal.ssi_code != SI_KERNEL)
-		kill(endings->command, (int)signal.ssi_signo);
-	return true;
 }
 
 bool endings_have_come(struct endings *endings)
 {
-	return take_one(endings, 0) ||
+	take_events(endings, 0);
+	return endings->signal_count ||
 	       (endings->dead_count && endings->dead_count == endings->process_fds.count);
 }
 
 int endings_await_command(struct endings *endings)
 {
+	bool was_told_to_end = endings->signal_count;
 	int status = 0;
 
 	if (!endings->command)
 		return 0;
-	while (!endings->dead_count)
-		take_one(endings, -1);
+	if (!endings->dead_count && !was_told_to_end)
+		log_info("waiting for the command, pid %d, to exit", endings->command);
+	/* Ctrl-C has reached the command too, so it is given time to end, until a second one. */
+	while (!endings->dead_count && endings->signal_count <= endings->is_from_terminal)
+		take_events(endings, -1);
+	if (!endings->dead_count) {
+		log_info("the command, pid %d, is left running", endings->command);
+		return 0;
+	}
 	waitpid(endings->command, &status, 0);
-	return WIFSIGNALED(status) ? EXIT_BY_SIGNAL + WTERMSIG(status) : WEXITSTATUS(status);
+	if (was_told_to_end)
+		return 0;
+	if (!WIFSIGNALED(status))
+		return WEXITSTATUS(status);
+	log_info("the command was ended by a signal: %s", strsignal(WTERMSIG(status)));
+	return EXIT_BY_SIGNAL + WTERMSIG(status);
 }

@@ -8,18 +8,18 @@
 
 struct endings {
 	VEC(int) process_fds;
-	size_t dead_count;
+	size_t dead_count, signal_count;
+	bool is_from_terminal; /* the last signal */
 	pid_t command;
 	int signal_fd, epoll_fd;
 };
 
 int endings_add_process(struct endings *endings, u32 pid, struct error *err);
-/* Signals that a user sends to us are passed on to the command. */
 int endings_add_command(struct endings *endings, pid_t pid, struct error *err);
 
 /* Blocks the signals, before there are threads. @epoll_fd gets events whose pointer is @endings. */
 int endings_arm(struct endings *endings, int epoll_fd, struct error *err);
 bool endings_have_come(struct endings *endings);
 
-/* 0 if there is no command. */
+/* Its exit status; 0 if there is none, or if a signal ended the capture. It is never signalled. */
 int endings_await_command(struct endings *endings);

@@ -59,7 +59,7 @@ struct files *files_new(struct workers *workers, int tables_fd)
 	return files;
 }
 
-static u32 new_id(struct files *files)
+u32 files_new_table_id(struct files *files)
 {
 	return __atomic_add_fetch(&files->last_id, 1, __ATOMIC_RELAXED);
 }
@@ -93,12 +93,9 @@ static void install_table_map(const struct files *files, u32 id, int map_fd)
 	scoped_fd(&map_fd);
 }
 
-u32 files_add_table(struct files *files, const struct unwind_table *table)
+void files_add_table(struct files *files, u32 id, const struct unwind_table *table)
 {
-	u32 id = new_id(files);
-
 	install_table_map(files, id, create_table_map(files, table));
-	return id;
 }
 
 void files_remove_table(struct files *files, u32 id)
@@ -128,7 +125,9 @@ static struct file *find_or_add(struct files *files, const struct file_key *key,
 		return file;
 
 	file = xcalloc(1, sizeof(*file));
-	*file = (struct file){ .files = files, .key = *key, .id = new_id(files), .references = 1 };
+	*file = (struct file){
+		.files = files, .key = *key, .id = files_new_table_id(files), .references = 1
+	};
 	file->module = MOVE(*module);
 	HASH_ADD(hh, files->by_key, key, sizeof(*key), file);
 	return file;

@@ -36,6 +36,7 @@ bool file_is_loaded(const struct file *file);
  */
 void file_load(struct file *file, struct target *target, struct strand *strand, struct job *job);
 
-/* Hands BPF a table that belongs to no file, and gives its id. Without room, it stays with us. */
-u32 files_add_table(struct files *files, const struct unwind_table *table);
+/* Hands BPF a table that belongs to no file. Without room, it stays with us. */
+u32 files_new_table_id(struct files *files);
+void files_add_table(struct files *files, u32 id, const struct unwind_table *table);
 void files_remove_table(struct files *files, u32 id);

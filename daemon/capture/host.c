@@ -83,12 +83,11 @@ bool host_kernel_can_freeze(const char *release, const char *version)
 		sscanf(release, "%u.%u.%u", &major, &minor, &patch);
 
 	/* From 5.19, hardened usercopy took a lock in copy_from_user_nofault(). Upstream commit
-	 * d319f344561d mended that in 6.5, and it went into 6.1.36, 6.3.10 and 6.4.1. */
+	 * d319f344561d mended that in 6.4, and it went into 6.1.36 and 6.3.10. */
 	u32 number = VERSION(major, minor, MIN(patch, 65535));
 
 	return (number >= VERSION(5, 19, 0) && number < VERSION(6, 1, 36)) ||
-	       (number >= VERSION(6, 2, 0) && number < VERSION(6, 3, 10)) ||
-	       number == VERSION(6, 4, 0);
+	       (number >= VERSION(6, 2, 0) && number < VERSION(6, 3, 10));
 }
 
 int host_check(bool allow_unsafe_kernel, struct error *err)
@@ -114,7 +113,7 @@ int host_check(bool allow_unsafe_kernel, struct error *err)
 	if (!allow_unsafe_kernel && host_kernel_can_freeze(host.release, host.version))
 		return error_set(err, -ENOTSUP,
 				 "Linux %s can freeze when BPF reads a stack (upgrade "
-				 "to 6.1.36, 6.5 or later; if your vendor has mended it, "
+				 "to 6.1.36, 6.4 or later; if your vendor has mended it, "
 				 "pass " HOST_UNSAFE_KERNEL_FLAG ")",
 				 host.release);
 	return 0;

@@ -16,27 +16,23 @@
 
 static int find_user(const char *name, struct passwd *user, struct error *err)
 {
-	const char *sudo_uid = getenv("SUDO_UID"), *sudo_gid = getenv("SUDO_GID");
-	const struct passwd *known = NULL;
+	const char *wanted = name ?: getuid() ? NULL : getenv("SUDO_UID");
+	char *end;
 
-	*user = (struct passwd){ .pw_uid = getuid(), .pw_gid = getgid() };
-	if (name) {
-		char *end;
-		uid_t number = strtoul(name, &end, 10);
+	*user = (struct passwd){ .pw_uid = getuid() };
+	if (!wanted)
+		return 0;
 
-		known = getpwnam(name) ?: (*name && !*end ? getpwuid(number) : NULL);
-		if (!known)
-			return error_set(err, -ENOENT,
-					 "there is no user '%s' (--user takes a name or "
-					 "number from `getent passwd`)",
-					 name);
-	} else if (sudo_uid && sudo_gid && !getuid()) {
-		user->pw_uid = strtoul(sudo_uid, NULL, 10);
-		user->pw_gid = strtoul(sudo_gid, NULL, 10);
-		known = getpwuid(user->pw_uid);
-	}
-	if (known)
-		*user = *known;
+	uid_t number = strtoul(wanted, &end, 10);
+	bool is_number = *wanted && !*end;
+	const struct passwd *known = is_number ? getpwuid(number) : getpwnam(wanted);
+
+	if (!known && !is_number)
+		return error_set(err, -ENOENT,
+				 "there is no user '%s' to run the command as (--user takes "
+				 "a name from `getent passwd`, or a number)",
+				 wanted);
+	*user = known ? *known : (struct passwd){ .pw_uid = number, .pw_gid = number };
 	return 0;
 }
 

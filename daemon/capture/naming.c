@@ -1,6 +1,8 @@
 #include "daemon/capture/naming.h"
 
 #include "common/hash.h"
+#include "common/log.h"
+#include "daemon/capture/place_x86.h"
 
 #define MAX_KNOWN_FRAMES 200000
 /* Kinds of key beyond those of raw frames. */
@@ -73,6 +75,16 @@ static void push_gap(struct naming *naming, enum gap gap)
 	push(naming, recall(naming, &key) ?: remember(naming, &key, &marker, 1));
 }
 
+static void log_break(const struct code_view *code, enum gap gap, u64 pc)
+{
+	if (!log_is_verbose() || gap == GAP_DEPTH)
+		return;
+
+	SCOPED(free) char *place = place_describe(code, pc);
+
+	log_debug("break: %s at %s", gap_names[gap % GAP_COUNT], place);
+}
+
 /* A failure is not remembered: the same class may come back at the same address. */
 static const struct known_frame *name_java(struct naming *naming, const struct code_view *code,
 					   const struct raw_frame *raw)
@@ -123,19 +135,24 @@ void naming_add_kernel(struct naming *naming, const struct kernel_symbols *symbo
 	}
 }
 
-static void push_native(struct naming *naming, const struct mapping *mapping, u64 pc)
+static void push_fileless(struct naming *naming, const struct code_view *code,
+			  const struct mapping *mapping, u64 pc)
 {
-	char name[MAX_NAME_BYTES] = "[anonymous]";
-	struct named_frame frame = { name, "", 0, mapping->lost_name ? FRAME_NATIVE : FRAME_JIT };
+	const char *jit_name = code->perf_map ? perf_map_name(code->perf_map, pc) : NULL;
+	char name[MAX_NAME_BYTES];
 
-	if (!mapping->file) {
-		if (mapping->lost_name)
-			snprintf(name, sizeof(name), "%s+0x%llx", mapping->lost_name,
-				 pc - mapping->bias);
-		naming_add(naming, &frame);
+	if (jit_name || !mapping->lost_name) {
+		naming_add(naming,
+			   &(struct named_frame){ jit_name ?: "[anonymous]", "", 0, FRAME_JIT });
 		return;
 	}
+	snprintf(name, sizeof(name), "%s+0x%llx", mapping->lost_name, pc - mapping->bias);
+	naming_add(naming, &(struct named_frame){ name, "", 0, FRAME_NATIVE });
+}
 
+static void push_native(struct naming *naming, const struct mapping *mapping, u64 pc)
+{
+	char name[MAX_NAME_BYTES];
 	struct raw_frame key = { pc - mapping->bias, file_id(mapping->file), RAW_NATIVE };
 	const struct known_frame *known = recall(naming, &key);
 
@@ -154,16 +171,19 @@ struct file *naming_add_user(struct naming *naming, const struct code_view *code
 {
 	for (const struct raw_frame *raw = frames, *end = frames + count; raw < end; raw++) {
 		if (raw_kind(raw) == RAW_GAP) {
+			log_break(code, raw_offset(raw), raw->address);
 			push_gap(naming, raw_offset(raw));
 			continue;
 		}
 		if (raw_frame_is_java(raw)) {
 			const struct known_frame *known = name_java(naming, code, raw);
 
-			if (known)
+			if (known) {
 				push(naming, known);
-			else
+			} else {
+				log_break(code, GAP_STALE, 0);
 				push_gap(naming, GAP_STALE);
+			}
 			continue;
 		}
 
@@ -176,7 +196,10 @@ struct file *naming_add_user(struct naming *naming, const struct code_view *code
 			struct code_mapping walked =
 				mapping_for_walker(mapping, code->anonymous_table);
 
-			push_native(naming, mapping, pc);
+			if (mapping->file)
+				push_native(naming, mapping, pc);
+			else
+				push_fileless(naming, code, mapping, pc);
 			if (raw->check == code_mapping_check(&walked))
 				continue;
 		}

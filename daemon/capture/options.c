@@ -17,7 +17,19 @@ static void describe_pid(u32 pid, char *out, size_t size)
 void capture_options_describe(const struct capture_options *options, u32 command_pid, char *out,
 			      size_t size)
 {
-	if (options->command)
+	static const char *const selections[] = {
+		[SELECT_NAME] = "processes named",
+		[SELECT_CONTAINER] = "container",
+		[SELECT_CGROUP] = "cgroup",
+		[SELECT_UNIT] = "unit",
+	};
+
+	if (options->selector_kind == SELECT_ALL)
+		snprintf(out, size, "all %s", options->event == EVENT_CPU ? "processes" : "JVMs");
+	else if (options->selector_kind)
+		snprintf(out, size, "%s %.200s", selections[options->selector_kind],
+			 options->selector_text);
+	else if (options->command)
 		snprintf(out, size, "%.100s (pid %u)", basename(options->command[0]), command_pid);
 	else if (options->pids.count == 1)
 		describe_pid(options->pids.items[0], out, size);

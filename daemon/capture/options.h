@@ -2,6 +2,7 @@
 #pragma once
 
 #include "common/vec.h"
+#include "daemon/capture/selector.h"
 #include "daemon/profile/profile.h"
 
 struct capture_options {
@@ -14,9 +15,17 @@ struct capture_options {
 	bool allow_unsafe_kernel;
 
 	VEC(u32) pids;
+	enum selector_kind selector_kind;
+	const char *selector_text;
 	char **command; /* ends with NULL; or NULL itself */
 	const char *user;
 };
+
+/* Whether BPF samples processes that nobody has named to it. */
+static inline bool capture_options_sample_all(const struct capture_options *options)
+{
+	return options->selector_kind == SELECT_ALL && options->event == EVENT_CPU;
+}
 
 /* The target in words, such as "java (pid 4242)". */
 void capture_options_describe(const struct capture_options *options, u32 command_pid, char *out,

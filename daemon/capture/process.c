@@ -44,6 +44,9 @@ struct process {
 	bool jvm_is_unreadable;
 	u64 jvm_tried_at_ns;
 
+	struct perf_map *perf_map;
+	u64 perf_map_read_at_ns;
+
 	struct task *waiting_stacks;
 	VEC(u32) awaited_files;
 	bool has_ended;
@@ -56,8 +59,8 @@ static struct code_view view_of(struct process *process, const struct address_sp
 	/* A JVM's code has no frame pointers. Following rbp there would invent callers. */
 	if (process->libjvm && !process->jvm)
 		anonymous_table = process->jvm_is_unreadable ? TABLE_OPAQUE : TABLE_PENDING;
-	return (struct code_view){ &process->target, space, process->jvm,
-				   process->interpreter_table, anonymous_table };
+	return (struct code_view){ &process->target,	       space,		process->jvm,
+				   process->interpreter_table, anonymous_table, process->perf_map };
 }
 
 static void publish(struct process *process)
@@ -79,6 +82,8 @@ static void process_free(struct process *process)
 		files_remove_table(context->files, process->interpreter_table);
 		jvm_free(process->jvm);
 	}
+	if (process->perf_map)
+		perf_map_free(process->perf_map);
 	file_put(process->libjvm);
 	address_space_put(process->space);
 	naming_clear(&process->naming);
@@ -148,8 +153,7 @@ static void open_jvm(struct process *process)
 
 	if (result == 0) {
 		log_debug("pid %u is HotSpot %s", process->target.pid, jvm_version(process->jvm));
-		process->interpreter_table =
-			files_add_table(context->files, jvm_interpreter_table(process->jvm));
+		process->interpreter_table = files_new_table_id(context->files);
 	} else if (result != -EAGAIN &&
 		   programs_serial(context->bpf, process->target.pid) == process->serial) {
 		process->jvm_is_unreadable = true;
@@ -158,6 +162,10 @@ static void open_jvm(struct process *process)
 			       process->target.pid, err.text);
 	}
 	publish(process);
+	/* This comes last, since it waits for the kernel. */
+	if (result == 0)
+		files_add_table(context->files, process->interpreter_table,
+				jvm_interpreter_table(process->jvm));
 }
 
 /* Looks for the JVM, unless it was looked for after @time_ns. Returns whether it is newly found. */
@@ -197,12 +205,37 @@ static struct file *walk_again(struct process *process, const struct address_spa
 		replay_run(&replay);
 	}
 	naming_pin(&process->naming, &code, replay.frames, replay.frame_count);
-	/* After a collection, other classes and code may be where these frames point. */
-	if (replay.read_java_frames && jvm_collections(process->jvm) != stack->start->collections)
+	/* Once classes are unloaded, others may be where these frames point. */
+	if (replay.read_java_frames && jvm_unload_count(process->jvm) != stack->start->unload_count)
 		return NULL;
 	stack->frames = replay.frames;
 	stack->frame_count = replay.frame_count;
 	return replay.needed_file;
+}
+
+/* Reads the perf map if the stack has code without a file, unless it was read since. */
+static void refresh_perf_map(struct process *process, const struct address_space *space,
+			     const struct raw_stack *stack)
+{
+	for (u32 i = 0; i < stack->frame_count &&
+			process->perf_map_read_at_ns <= stack->record->header.time_ns;
+	     i++) {
+		const struct raw_frame *frame = &stack->frames[i];
+		const struct mapping *mapping = raw_kind(frame) == RAW_NATIVE
+							? address_space_find(space, frame->address)
+							: NULL;
+
+		if (!mapping || mapping->file)
+			continue;
+		process->perf_map = process->perf_map ?: perf_map_new();
+		process->perf_map_read_at_ns = now_ns();
+		perf_map_refresh(process->perf_map, &process->target);
+		if (perf_map_skipped_lines(process->perf_map))
+			collector_warn(process->context->collector,
+				       "the perf map of pid %u has lines that are malformed or "
+				       "past its limits; they are skipped",
+				       process->target.pid);
+	}
 }
 
 /* Returns a file that must be loaded first, or else NULL. */
@@ -217,6 +250,7 @@ static struct file *name_stack(struct process *process, const struct address_spa
 	naming_pin(naming, &code, stack.frames, stack.start ? stack.frame_count : 0);
 	if (stack.start && (needed = walk_again(process, space, &stack)))
 		return needed;
+	refresh_perf_map(process, space, &stack);
 	code = view_of(process, space);
 	naming_begin(naming);
 	if (record->header.type == RECORD_LEAK_STACK)
@@ -285,7 +319,7 @@ static void note_mapping(struct process *process, const struct mapping *mapping,
 {
 	if (!mapping->file)
 		return;
-	if (!process->libjvm && strcmp(file_module(mapping->file)->name, "libjvm.so") == 0) {
+	if (!process->libjvm && strcmp(file_module(mapping->file)->name, JVM_LIBRARY) == 0) {
 		process->libjvm = file_get(mapping->file);
 		process->libjvm_bias = mapping->bias;
 		load_now = true;

@@ -45,6 +45,7 @@ static void configure(struct mixstack_bpf *bpf, const struct capture_options *op
 
 	bpf->rodata->cpu_count = cpus;
 	bpf->rodata->pid_namespace = host_pid_namespace();
+	bpf->rodata->watch_strangers = capture_options_sample_all(options);
 	bpf->rodata->sample_bytes = options->sample_bytes;
 	bpf->rodata->stacks_are_per_thread = options->per_thread;
 	bpf_map__set_max_entries(bpf->maps.records, ring_bytes(options, cpus));
@@ -100,6 +101,11 @@ int programs_watch(struct mixstack_bpf *bpf, u32 pid, u32 flags, u32 *serial, st
 		return error_errno(err, "watch pid %u", pid);
 	*serial = watch.serial;
 	return 0;
+}
+
+void programs_unwatch(struct mixstack_bpf *bpf, u32 pid)
+{
+	bpf_map_delete_elem(bpf_map__fd(bpf->maps.watches), &pid);
 }
 
 u32 programs_serial(const struct mixstack_bpf *bpf, u32 pid)

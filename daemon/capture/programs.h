@@ -17,5 +17,6 @@ int programs_load(const struct capture_options *options, struct mixstack_bpf **o
 
 /* Begins to watch a process, and gives its serial. */
 int programs_watch(struct mixstack_bpf *bpf, u32 pid, u32 flags, u32 *serial, struct error *err);
+void programs_unwatch(struct mixstack_bpf *bpf, u32 pid);
 /* The serial that @pid has now, or 0 if it is not watched. */
 u32 programs_serial(const struct mixstack_bpf *bpf, u32 pid);

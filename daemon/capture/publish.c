@@ -8,6 +8,17 @@ static void remove_chunks(const struct mixstack_bpf *bpf, u32 serial, u32 from, 
 		bpf_map_delete_elem(bpf_map__fd(bpf->maps.mapping_chunks), &key);
 }
 
+/* A walk that began before the JVM was published must not follow rbp through its code. */
+static u32 anonymous_table(const struct code_view *code, const struct walk_target *target,
+			   const struct mapping *mapping)
+{
+	for (int i = 0; i < HOTSPOT_MAX_HEAPS; i++)
+		if (mapping->begin < target->jvm.heaps[i].high &&
+		    target->jvm.heaps[i].low < mapping->end)
+			return TABLE_PENDING;
+	return code->anonymous_table;
+}
+
 void publish_code(const struct mixstack_bpf *bpf, u32 serial, const struct code_view *code,
 		  u32 *chunk_count)
 {
@@ -20,10 +31,13 @@ void publish_code(const struct mixstack_bpf *bpf, u32 serial, const struct code_
 	     first += MAPPINGS_PER_CHUNK, key.index++) {
 		struct mapping_chunk chunk;
 
-		for (size_t i = 0; i < MAPPINGS_PER_CHUNK; i++)
+		for (size_t i = 0; i < MAPPINGS_PER_CHUNK; i++) {
+			const struct mapping *mapping =
+				&code->space->mappings.items[MIN(first + i, count - 1)];
+
 			chunk.mappings[i] = mapping_for_walker(
-				&code->space->mappings.items[MIN(first + i, count - 1)],
-				code->anonymous_table);
+				mapping, anonymous_table(code, &target, mapping));
+		}
 		target.chunk_begin[key.index] = chunk.mappings[0].begin;
 		bpf_map_update_elem(bpf_map__fd(bpf->maps.mapping_chunks), &key, &chunk, BPF_ANY);
 	}

@@ -7,6 +7,7 @@
 #include "daemon/capture/address_space.h"
 #include "daemon/capture/raw_stack.h"
 #include "symbolizer/hotspot/jvm.h"
+#include "symbolizer/perf_map.h"
 
 /* What is known of a process's code. */
 struct code_view {
@@ -14,7 +15,8 @@ struct code_view {
 	const struct address_space *space;
 	struct jvm *jvm; /* NULL if it has none, or none yet */
 	u32 interpreter_table;
-	u32 anonymous_table; /* the table id for code without a file */
+	u32 anonymous_table;		 /* the table id for code without a file */
+	const struct perf_map *perf_map; /* may be NULL */
 };
 
 struct replay {

@@ -9,6 +9,7 @@
 #include "daemon/capture/endings.h"
 #include "daemon/capture/launch.h"
 #include "daemon/capture/ledger.h"
+#include "daemon/capture/preload.h"
 #include "daemon/capture/probes.h"
 #include "daemon/capture/timers.h"
 #include "daemon/capture/tracker.h"
@@ -112,14 +113,31 @@ static bool drain(struct workers *workers)
 	return false;
 }
 
+static int add_selected(struct session *session, struct error *err)
+{
+	struct selector *selector;
+
+	if (selector_new(session->options.selector_kind, session->options.selector_text, &selector,
+			 err) < 0)
+		return err->code;
+	session->tracker.scout = scout_new(selector, session->context.workers, session->epoll_fd);
+	workers_drain(session->context.workers, PATIENCE_NS);
+	read_records(session);
+	return session->tracker.found_count ? 0 : selector_fail_if_empty(selector, err);
+}
+
 static int add_targets(struct session *session, struct error *err)
 {
+	if (session->options.selector_kind)
+		return add_selected(session, err);
 	vec_for_each(pid, &session->options.pids)
 		if (tracker_add(&session->tracker, *pid, 0, true, err) < 0)
 			return err->code;
 	if (session->launch.pid &&
 	    tracker_add(&session->tracker, session->launch.pid, WATCH_CHILDREN, false, err) < 0)
 		return err->code;
+	if (session->launch.pid)
+		preload_jvm_of(session->context.files, session->launch.program);
 	workers_wake(session->context.workers);
 	return 0;
 }
@@ -145,7 +163,7 @@ static int start_tracing(struct session *session, struct error *err)
 		return err->code;
 	read_records(session);
 	drain(context->workers);
-	if (!session->launch.pid && !probes_attached_count(context->probes))
+	if (session->options.pids.count && !probes_attached_count(context->probes))
 		return error_set(err, -ENOTSUP,
 				 "no allocator that can be traced was found in %s "
 				 "(it must use glibc's malloc)",
@@ -298,5 +316,11 @@ struct profile *session_finish(struct session *session)
 
 int session_close(struct session *session)
 {
+	u32 left = tracker_count_others(&session->tracker, session->launch.pid);
+
+	if (session->launch.pid && session->endings.dead_count && left)
+		log_info("the command has exited, but %u of its children run on (profile those "
+			 "with -p or --name)",
+			 left);
 	return endings_await_command(&session->endings);
 }

@@ -1,5 +1,7 @@
 #include "daemon/capture/tracker.h"
 
+#include <signal.h>
+
 #include "common/hash.h"
 #include "common/log.h"
 #include "daemon/capture/probes.h"
@@ -15,6 +17,7 @@ struct tracked {
 void tracker_init(struct tracker *tracker, struct process_context *context, struct changes *changes)
 {
 	*tracker = (struct tracker){ .context = context, .changes = changes };
+	tracker->takes_all = context->bpf->rodata->watch_strangers;
 	tracker->no_process = process_new(context, 0, NULL);
 }
 
@@ -73,6 +76,11 @@ int tracker_add(struct tracker *tracker, u32 pid, u32 watch_flags, bool prepare,
 	return 0;
 }
 
+u32 tracker_count_others(const struct tracker *tracker, u32 pid)
+{
+	return HASH_COUNT(tracker->by_pid) - (find(tracker, pid) != NULL);
+}
+
 static void on_fork(struct tracker *tracker, const struct change *change)
 {
 	const struct tracked *parent = find(tracker, change->parent_pid);
@@ -84,7 +92,7 @@ static void on_fork(struct tracker *tracker, const struct change *change)
 		return;
 	if (dead)
 		forget(tracker, dead);
-	if (parent && parent->watch_flags & WATCH_CHILDREN)
+	if (parent && (parent->watch_flags & WATCH_CHILDREN || tracker->takes_all))
 		renew(tracker, change->pid, parent->process)->watch_flags = WATCH_CHILDREN;
 }
 
@@ -107,6 +115,10 @@ static void on_change(const struct change *change, void *context)
 	case CHANGE_EXEC:
 		if (tracked)
 			on_exec(tracker, tracked);
+		else if (tracker->takes_all && change->pid)
+			renew(tracker, change->pid, NULL);
+		else if (tracker->scout && change->pid)
+			scout_look_at(tracker->scout, change->pid);
 		break;
 	case CHANGE_MAPPING:
 		if (tracked)
@@ -144,7 +156,7 @@ void tracker_take_record(struct tracker *tracker, const void *record, size_t siz
 {
 	const struct record_header *header = record;
 
-	tracker_catch_up(tracker, header->time_ns);
+	changes_apply(tracker->changes, header->time_ns, on_change, tracker);
 	if (header->type != RECORD_EXIT) {
 		process_add_stack(process_of(tracker, header), record, size);
 		return;
@@ -156,7 +168,28 @@ void tracker_take_record(struct tracker *tracker, const void *record, size_t siz
 		forget(tracker, tracked);
 }
 
+static void add_found(u32 pid, void *context)
+{
+	struct tracker *tracker = context;
+	struct error err;
+
+	if (find(tracker, pid))
+		return;
+	if (tracker_add(tracker, pid, WATCH_CHILDREN, true, &err) < 0) {
+		collector_warn(tracker->context->collector, "%s", err.text);
+		return;
+	}
+	tracker->found_count++;
+	/* If it has exited already, BPF will never say so. */
+	if (kill((pid_t)pid, 0) < 0 && errno == ESRCH) {
+		programs_unwatch(tracker->context->bpf, pid);
+		forget(tracker, find(tracker, pid));
+	}
+}
+
 void tracker_catch_up(struct tracker *tracker, u64 time_ns)
 {
 	changes_apply(tracker->changes, time_ns, on_change, tracker);
+	if (tracker->scout)
+		scout_collect(tracker->scout, add_found, tracker);
 }

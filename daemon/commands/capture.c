@@ -24,6 +24,19 @@ static char *default_path(const struct capture_request *request)
 			 extension);
 }
 
+/* A capture can't be repeated, so a result that can't go where it should goes somewhere else. */
+static void rescue(const struct capture_request *request, const struct profile *profile)
+{
+	SCOPED(free) char *name = default_path(request);
+	SCOPED(free) char *path = xasprintf("%s/%s", getenv("TMPDIR") ?: "/tmp", name);
+	SCOPED(output) struct output *output = NULL;
+	struct error ignored;
+
+	if (output_open(path, request->format, &output, &ignored) == 0 &&
+	    output_write(output, profile, &request->view, &ignored) == 0)
+		log_info("wrote %s instead", path);
+}
+
 static int run_capture(const struct capture_request *request, const char *path)
 {
 	SCOPED(output) struct output *output = NULL;
@@ -48,7 +61,9 @@ static int run_capture(const struct capture_request *request, const char *path)
 	summary_print_end(profile, walking_ns);
 	if (written < 0)
 		command_fail(&err, EXIT_FAILURE);
-	else if (path && strcmp(path, "-") != 0)
+	if (written < 0 && written != -EPIPE)
+		rescue(request, profile);
+	if (written == 0 && path && strcmp(path, "-") != 0)
 		log_info("wrote %s", path);
 
 	int status = session_close(session);

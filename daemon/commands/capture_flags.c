@@ -18,6 +18,11 @@
 enum {
 	FLAG_LINES = FIRST_LONG_FLAG,
 	FLAG_USER,
+	FLAG_ALL, /* these five are in the order of enum selector_kind */
+	FLAG_NAME,
+	FLAG_CONTAINER,
+	FLAG_CGROUP,
+	FLAG_UNIT,
 	FLAG_UNSAFE_KERNEL,
 	FLAG_SAMPLE,
 	FLAG_OLDER,
@@ -28,6 +33,11 @@ enum {
 /* clang-format off */
 #define COMMON_FLAGS							\
 	{ "pid", required_argument, NULL, 'p' },			\
+	{ "all", no_argument, NULL, FLAG_ALL },				\
+	{ "name", required_argument, NULL, FLAG_NAME },			\
+	{ "container", required_argument, NULL, FLAG_CONTAINER },	\
+	{ "cgroup", required_argument, NULL, FLAG_CGROUP },		\
+	{ "unit", required_argument, NULL, FLAG_UNIT },			\
 	{ "user", required_argument, NULL, FLAG_USER },			\
 	{ "duration", required_argument, NULL, 'd' },			\
 	{ "file", required_argument, NULL, 'f' },			\
@@ -85,6 +95,12 @@ static const char common_help[] =
 	"\n"
 	"Target:\n"
 	"  -p, --pid PID[,PID]   running processes, with all their threads\n"
+	"      --name PATTERN    those whose name or main class matches a regular expression or "
+	"glob\n"
+	"      --container ID    those in the container whose id begins so\n"
+	"      --cgroup PATH     those in this cgroup or below it\n"
+	"      --unit NAME       those in this systemd unit\n"
+	"      --all             the whole host; for leaks, every JVM\n"
 	"  -- COMMAND ARGS       run it, follow its children, and pass on its exit status\n"
 	"      --user NAME       run the command as this user (default: sudo's caller)\n"
 	"\n"
@@ -159,6 +175,21 @@ static int take_amount(int flag, const char *value, struct capture_options *capt
 	}
 }
 
+static int take_selector(struct capture_options *capture, enum selector_kind kind, const char *text,
+			 struct error *err)
+{
+	if (capture->selector_kind)
+		return error_set(
+			err, -EINVAL,
+			"give just one of --name, --container, --cgroup, --unit and --all");
+	if (text && !*text)
+		return error_set(err, -EINVAL,
+				 "the target's name is empty (--all takes every process)");
+	capture->selector_kind = kind;
+	capture->selector_text = text;
+	return 0;
+}
+
 static int take_flag(int flag, const char *value, void *context, struct error *err)
 {
 	struct capture_request *request = context;
@@ -166,6 +197,12 @@ static int take_flag(int flag, const char *value, void *context, struct error *e
 	switch (flag) {
 	case 'p':
 		return add_pids(&request->capture, value, err);
+	case FLAG_ALL:
+	case FLAG_NAME:
+	case FLAG_CONTAINER:
+	case FLAG_CGROUP:
+	case FLAG_UNIT:
+		return take_selector(&request->capture, SELECT_ALL + flag - FLAG_ALL, value, err);
 	case 'e':
 		return strcasecmp(value, "cpu") == 0
 			       ? 0
@@ -215,11 +252,14 @@ static int take_flag(int flag, const char *value, void *context, struct error *e
 static int check_request(const struct capture_options *capture, const char *command,
 			 struct error *err)
 {
-	int targets = (capture->pids.count > 0) + (capture->command != NULL);
+	int targets = (capture->pids.count > 0) + (capture->command != NULL) +
+		      (capture->selector_kind != SELECT_NONE);
 
 	if (targets != 1)
-		return error_set(err, -EINVAL, "%s needs %s target: -p PID or -- COMMAND", command,
-				 targets ? "just one" : "a");
+		return error_set(err, -EINVAL,
+				 "%s needs %s target: -p PID, --name, --container, --cgroup, "
+				 "--unit, --all or -- COMMAND",
+				 command, targets ? "just one" : "a");
 	if (capture->user && !capture->command)
 		return error_set(err, -EINVAL, "--user goes with -- COMMAND only");
 	if (capture->duration_ns && capture->older_ns >= capture->duration_ns)
@@ -242,7 +282,7 @@ int capture_flags_parse(enum profile_event event, int argc, char **argv,
 			     .sample_bytes = is_leaks ? DEFAULT_SAMPLE_BYTES : 0 },
 	};
 
-	int rest = flags_parse(argc, argv, is_leaks ? leaks_flags : record_flags, take_flag,
+	int rest = flags_parse(argc, argv, is_leaks ? leaks_flags : record_flags, true, take_flag,
 			       request, err);
 
 	if (rest < 0 || request->wants_help)

@@ -1,12 +1,16 @@
 /* The commands. Each takes its own name as argv[0], and returns the program's exit status. */
 #pragma once
 
+#include <stdlib.h>
+
 #include "common/log.h"
 
 #define EXIT_USAGE 2
 
 int command_record(int argc, char **argv);
 int command_leaks(int argc, char **argv);
+int command_ps(int argc, char **argv);
+int command_perfmap(int argc, char **argv);
 
 /* Prints the error, and gives back @status. */
 static inline int command_fail(const struct error *err, int status)

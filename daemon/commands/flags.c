@@ -1,12 +1,12 @@
 #include "daemon/commands/flags.h"
 
-#include <string.h>
+#include <stdio.h>
 
 #include "common/text.h"
 
-static void list_short_flags(const struct option *flags, char *out)
+static void list_short_flags(const struct option *flags, bool stop_at_word, char *out)
 {
-	out = stpcpy(out, "+:");
+	out = stpcpy(out, stop_at_word ? "+:" : ":");
 	for (; flags->name; flags++) {
 		if (flags->val >= FIRST_LONG_FLAG)
 			continue;
@@ -17,18 +17,20 @@ static void list_short_flags(const struct option *flags, char *out)
 	*out = 0;
 }
 
-int flags_parse(int argc, char **argv, const struct option *flags, flag_handler *handle,
-		void *context, struct error *err)
+int flags_parse(int argc, char **argv, const struct option *flags, bool stop_at_word,
+		flag_handler *handle, void *context, struct error *err)
 {
 	char letters[2 * FIRST_LONG_FLAG];
 
-	list_short_flags(flags, letters);
+	list_short_flags(flags, stop_at_word, letters);
 	opterr = 0;
 	optind = 0;
 	for (int flag, at = 1; (flag = getopt_long(argc, argv, letters, flags, NULL)) != -1;
 	     at = optind) {
 		char letter[] = { '-', (char)optopt, 0 };
-		const char *word = text_starts_with(argv[at], "--") ? argv[at] : letter;
+		const char *word = optind > at && text_starts_with(argv[optind - 1], "--")
+					   ? argv[optind - 1]
+					   : letter;
 
 		if (flag == ':')
 			return error_set(err, -EINVAL,
@@ -42,4 +44,36 @@ int flags_parse(int argc, char **argv, const struct option *flags, flag_handler 
 			return err->code;
 	}
 	return optind;
+}
+
+struct plain_flags {
+	bool wants_help, is_set;
+};
+
+static int take_plain_flag(int flag, const char *value, void *context, struct error *err)
+{
+	struct plain_flags *taken = context;
+
+	(void)value, (void)err;
+	*(flag == 'h' ? &taken->wants_help : &taken->is_set) = true;
+	return 0;
+}
+
+int flags_parse_plain(int argc, char **argv, const char *name, bool *is_set, const char *help,
+		      struct error *err)
+{
+	const struct option flags[] = {
+		{ "help", no_argument, NULL, 'h' },
+		{ name, no_argument, NULL, name ? name[0] : 0 },
+		{ 0 },
+	};
+	struct plain_flags taken = { 0 };
+	int rest = flags_parse(argc, argv, flags, false, take_plain_flag, &taken, err);
+
+	if (is_set)
+		*is_set = taken.is_set;
+	if (rest < 0 || !taken.wants_help)
+		return rest;
+	fputs(help, stdout);
+	return 0;
 }

@@ -7,12 +7,16 @@
 #include "common/log.h"
 #include "common/text.h"
 
+/* One part in this many. */
+#define GAP_WORTH_NAMING 200
+
 void summary_print_start(const struct profile_info *info, const struct capture_options *options)
 {
 	SCOPED(free)
-	char *until =
-		options->duration_ns ? xasprintf("for %s", text_duration(options->duration_ns).text)
-				     : xstrdup("until Ctrl-C or its exit");
+	char *until = options->duration_ns
+			      ? xasprintf("for %s", text_duration(options->duration_ns).text)
+			      : xstrdup(options->selector_kind ? "until Ctrl-C"
+							       : "until Ctrl-C or its exit");
 
 	if (info->event == EVENT_CPU)
 		log_info("recording %s every %s, %s", info->target,
@@ -45,6 +49,39 @@ static struct short_text amount(const struct profile_info *info, u64 value)
 	return info->event == EVENT_CPU ? text_count(value) : text_bytes(value);
 }
 
+/* Names the markers that weigh most, so that the user can look them up. */
+static void print_gaps(const struct profile *profile)
+{
+	struct gap_weight {
+		u32 frame;
+		u64 value;
+	};
+	VEC(struct gap_weight) gaps = { 0 };
+	const struct profile_sample *sample;
+
+	for (size_t i = 0; (sample = profile_sample(profile, i)); i++) {
+		const u32 *marker = sample->frames, *end = marker + sample->depth;
+		struct gap_weight *gap = NULL;
+
+		while (marker < end && profile_frame(profile, *marker)->kind != FRAME_MARKER)
+			marker++;
+		if (marker == end || strcmp(profile_frame(profile, *marker)->name, "[lost]") == 0)
+			continue;
+		vec_for_each(known, &gaps)
+			gap = known->frame == *marker ? known : gap;
+		if (gap)
+			gap->value += sample->value;
+		else
+			vec_push(&gaps, { *marker, sample->value });
+	}
+	vec_for_each(gap, &gaps)
+		if (gap->value >= profile_totals(profile).value / GAP_WORTH_NAMING)
+			log_info("%s in stacks marked %s (docs/troubleshooting.md says why)",
+				 amount(profile_info(profile), gap->value).text,
+				 profile_frame(profile, gap->frame)->name);
+	vec_free(&gaps);
+}
+
 void summary_print_end(const struct profile *profile, u64 walking_ns)
 {
 	const struct profile_info *info = profile_info(profile);
@@ -64,6 +101,7 @@ void summary_print_end(const struct profile *profile, u64 walking_ns)
 		 whole_percent(totals), totals.lost ? amount(info, totals.lost).text : "none");
 	for (size_t i = 0; (loss = profile_loss(profile, i)); i++)
 		log_info("%s lost because %s", amount(info, loss->value).text, loss->reason);
+	print_gaps(profile);
 	if (info->event == EVENT_CPU && !totals.value)
 		log_info("the target used less CPU than one sample stands for (record for longer, "
 			 "or with a shorter -i)");

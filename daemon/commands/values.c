@@ -50,8 +50,10 @@ int value_duration(const char *flag, const char *text, u64 bare_unit_ns, u64 *ns
 
 	if (parse_scaled(text, units, bare_unit_ns, ns))
 		return 0;
-	return error_set(err, -EINVAL,
-			 "%s: '%s' is not a time (write it as 500us, 10ms, 30s or 2m)", flag, text);
+	return error_set(
+		err, -EINVAL,
+		"%s: '%s' is not a number with one unit of time (as in 500us, 10ms, 90s or 2m)",
+		flag, text);
 }
 
 int value_bytes(const char *flag, const char *text, u64 *bytes, struct error *err)
@@ -74,7 +76,7 @@ int value_pid(const char *text, u32 *pid, struct error *err)
 
 	if (text[strspn(text, "0123456789")] || !number || number > INT32_MAX)
 		return error_set(err, -EINVAL,
-				 "-p: '%s' is not a process id (`pgrep java` lists JVMs)", text);
+				 "'%s' is not a process id (`mixstack ps` lists JVMs)", text);
 	*pid = number;
 	return 0;
 }

@@ -10,14 +10,15 @@
 
 struct format {
 	const char *name;
+	const char *alias;			    /* async-profiler's name for it */
 	const char *extensions[MAX_EXTENSIONS + 1]; /* the usual one first, then NULL at the end */
 	void (*write)(FILE *out, const struct view *view);
 };
 
 static const struct format formats[] = {
-	{ "folded", { ".folded", ".collapsed" }, folded_write },
-	{ "html", { ".html", ".htm" }, html_write },
-	{ "text", { ".txt" }, text_write },
+	{ "folded", "collapsed", { ".folded", ".collapsed" }, folded_write },
+	{ "html", "flamegraph", { ".html", ".htm" }, html_write },
+	{ "text", "traces", { ".txt" }, text_write },
 };
 
 struct output {
@@ -37,7 +38,7 @@ struct word_list {
 static const struct format *format_named(const char *name)
 {
 	for (size_t i = 0; name && i < ARRAY_SIZE(formats); i++) {
-		if (strcasecmp(name, formats[i].name) == 0)
+		if (!strcasecmp(name, formats[i].name) || !strcasecmp(name, formats[i].alias))
 			return &formats[i];
 	}
 	return NULL;

@@ -4,6 +4,14 @@
 #define SEGMENT_FREE 0xff
 #define MAX_SEGMENT_HOPS 256
 
+const struct hotspot_heap *blob_heap(const struct jvm *jvm, u64 address)
+{
+	for (int i = 0; i < HOTSPOT_MAX_HEAPS; i++)
+		if (address >= jvm->layout.heaps[i].low && address < jvm->layout.heaps[i].high)
+			return &jvm->layout.heaps[i];
+	return NULL;
+}
+
 bool blob_read(const struct jvm *jvm, u64 address, u8 copy[HOTSPOT_BLOB_BYTES + 8],
 	       struct hotspot_blob *blob)
 {
@@ -20,12 +28,11 @@ bool blob_read(const struct jvm *jvm, u64 address, u8 copy[HOTSPOT_BLOB_BYTES + 
 
 bool blob_find(const struct jvm *jvm, u64 pc, struct hotspot_blob *blob)
 {
-	const struct hotspot_heap *heap = jvm->layout.heaps;
+	const struct hotspot_heap *heap = blob_heap(jvm, pc);
 	u8 copy[HOTSPOT_BLOB_BYTES + 8];
 
-	while (pc < heap->low || pc >= heap->high)
-		if (++heap == jvm->layout.heaps + HOTSPOT_MAX_HEAPS)
-			return false;
+	if (!heap)
+		return false;
 
 	u64 index = (pc - heap->low) >> jvm->layout.log2_segment;
 

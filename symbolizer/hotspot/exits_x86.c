@@ -49,11 +49,13 @@ static void note_exit(struct flow_search *search, const struct instruction *exit
 	enum certainty certainty = exit->flow == FLOW_RETURN	      ? EXIT_RETURN
 				   : exit->flow == FLOW_INDIRECT_JUMP ? EXIT_INDIRECT_JUMP
 								      : EXIT_DIRECT_JUMP;
+	struct value cfa = caller_sp_at(best->blob, exit, machine);
+	struct value pc = machine_load(machine, machine->registers[X86_SP]);
 	struct unwind_rule rule = {
-		.cfa = machine_origin(caller_sp_at(best->blob, exit, machine)),
-		.pc = machine_origin(machine_load(machine, machine->registers[X86_SP])),
-		.bp = machine_origin(machine->registers[X86_BP]),
-		.bx = machine_origin(machine->registers[X86_BX]),
+		.cfa = machine_origin(machine, cfa, machine_first_register(X86_SP)),
+		.pc = machine_origin(machine, pc, cfa),
+		.bp = machine_origin(machine, machine->registers[X86_BP], cfa),
+		.bx = machine_origin(machine, machine->registers[X86_BX], cfa),
 	};
 
 	/* In a method, an indirect jump is a switch. */

@@ -48,6 +48,12 @@ struct jvm {
 	char stub_name[256];
 };
 
+/* jvm.c. Pointers to methods do not last past this. */
+void jvm_limit_pinned(struct jvm *jvm);
+
+/* counters.c. The address of a counter's value, or 0. */
+u64 counters_find(const struct jvm *jvm, const char *name);
+
 /* flags.c */
 void flags_read(struct jvm *jvm);
 
@@ -60,12 +66,23 @@ int interpreter_read(struct jvm *jvm, struct error *err);
 /* threads.c */
 void threads_find_tls_slot(struct jvm *jvm);
 
-/* blobs.c. @copy gets the heap block's first bytes. */
+/* continuations_x86.c */
+void continuations_read(struct jvm *jvm);
+
+/* classes.c */
+u64 class_find_core(const struct jvm *jvm, const char *name);
+u32 class_instance_size(const struct jvm *jvm, u64 klass);
+u32 class_field_offset(const struct jvm *jvm, u64 klass, const char *name);
+
+/* blobs.c */
+const struct hotspot_heap *blob_heap(const struct jvm *jvm, u64 address);
+/* @copy gets the heap block's first bytes. */
 bool blob_read(const struct jvm *jvm, u64 address, u8 copy[HOTSPOT_BLOB_BYTES + 8],
 	       struct hotspot_blob *blob);
 bool blob_find(const struct jvm *jvm, u64 pc, struct hotspot_blob *blob);
 
 /* stubs.c */
+void stub_routines_refresh(struct jvm *jvm);
 const char *stub_name(struct jvm *jvm, u64 pc, u32 check);
 
 /* methods.c */

@@ -42,6 +42,7 @@ int jvm_open(const struct target *target, const struct module *libjvm, u64 bias,
 		return error_wrap(err, "HotSpot %s", jvm->version);
 	flags_read(jvm);
 	threads_find_tls_slot(jvm);
+	continuations_read(jvm);
 	*out = MOVE(jvm);
 	return 0;
 }
@@ -51,6 +52,12 @@ static void unpin_all(struct jvm *jvm)
 	nmethods_clear(jvm);
 	methods_clear(jvm);
 	jvm->pinned_bytes = 0;
+}
+
+void jvm_limit_pinned(struct jvm *jvm)
+{
+	if (jvm->pinned_bytes > MAX_PINNED_BYTES)
+		unpin_all(jvm);
 }
 
 void jvm_free(struct jvm *jvm)
@@ -77,9 +84,9 @@ const struct unwind_table *jvm_interpreter_table(const struct jvm *jvm)
 	return &jvm->interpreter_table;
 }
 
-u32 jvm_collections(const struct jvm *jvm)
+u32 jvm_unload_count(const struct jvm *jvm)
 {
-	return target_read_uint(jvm->target, jvm->layout.collections, 4);
+	return target_read_uint(jvm->target, jvm->layout.unload_count, 4);
 }
 
 static size_t name_interpreted(struct jvm *jvm, const struct raw_frame *raw,
@@ -101,9 +108,7 @@ static size_t name_interpreted(struct jvm *jvm, const struct raw_frame *raw,
 size_t jvm_name_frame(struct jvm *jvm, const struct raw_frame *raw,
 		      struct named_frame out[JVM_MAX_INLINED])
 {
-	if (jvm->pinned_bytes > MAX_PINNED_BYTES)
-		unpin_all(jvm);
-
+	jvm_limit_pinned(jvm);
 	switch (raw_kind(raw)) {
 	case RAW_COMPILED:
 		return nmethod_name(jvm, raw, out);

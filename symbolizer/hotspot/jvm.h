@@ -10,6 +10,7 @@
 #include "symbolizer/module.h"
 #include "symbolizer/target.h"
 
+#define JVM_LIBRARY "libjvm.so"
 #define JVM_MAX_INLINED 128
 
 struct jvm;
@@ -28,8 +29,7 @@ const char *jvm_version(const struct jvm *jvm);
 /* Complete but for the id of the interpreter's table. */
 const struct hotspot_layout *jvm_layout(const struct jvm *jvm);
 const struct unwind_table *jvm_interpreter_table(const struct jvm *jvm);
-/* No class that was in use can be unloaded without this count rising first. */
-u32 jvm_collections(const struct jvm *jvm);
+u32 jvm_unload_count(const struct jvm *jvm);
 
 /*
  * Names a raw frame of Java code, with its inlined methods, the innermost first. Returns how many
@@ -37,6 +37,17 @@ u32 jvm_collections(const struct jvm *jvm);
  */
 size_t jvm_name_frame(struct jvm *jvm, const struct raw_frame *raw,
 		      struct named_frame out[JVM_MAX_INLINED]);
+
+/* Calls @visit for each blob in the code cache. */
+void jvm_each_blob(const struct jvm *jvm, void (*visit)(const struct hotspot_blob *, void *),
+		   void *context);
+/* Calls @visit for each part of a blob that has a name; not at all if the blob is gone. */
+typedef void code_visitor(u64 begin, u64 end, const char *name, void *context);
+void jvm_name_blob(struct jvm *jvm, const struct hotspot_blob *blob, code_visitor *visit,
+		   void *context);
+
+/* The blob that holds @pc, for diagnostics; to be freed. NULL outside the code cache. */
+char *jvm_describe_pc(struct jvm *jvm, u64 pc);
 
 /* Follows the code at @pc in @blob to its exit, to learn where the caller is. */
 struct unwind_rule jvm_learn_rule(const struct jvm *jvm, const struct hotspot_blob *blob, u64 pc);

@@ -184,8 +184,11 @@ int layout_read(struct jvm *jvm, struct error *err)
 	read_thread_layout(jvm);
 	read_heaps(jvm);
 	layout->call_stub_return = read_static_word(jvm, "StubRoutines::_call_stub_return_address");
-	layout->collections = read_static_word(jvm, "Universe::_collectedHeap") +
-			      vmstructs_need(&jvm->structs, "CollectedHeap::_total_collections");
+	layout->unload_count =
+		counters_find(jvm, "java.cls.unloadedClasses")
+			?: read_static_word(jvm, "Universe::_collectedHeap") +
+				   vmstructs_need(&jvm->structs,
+						  "CollectedHeap::_total_collections");
 	/* VMStructs leaves this out. JDK 9 put the class's mirror into the frame. */
 	layout->bcp_slot = jvm->major_version > 8 ? -64 : -56;
 

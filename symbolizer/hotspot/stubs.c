@@ -7,14 +7,6 @@
 #define MAX_STUB_ROUTINES 4096
 #define MAX_DISPATCH_STUB_BYTES 1024
 
-static bool in_code_cache(const struct jvm *jvm, u64 address)
-{
-	for (int i = 0; i < HOTSPOT_MAX_HEAPS; i++)
-		if (address >= jvm->layout.heaps[i].low && address < jvm->layout.heaps[i].high)
-			return true;
-	return false;
-}
-
 static bool in_library(const struct jvm *jvm, u64 address)
 {
 	vec_for_each(segment, &jvm->libjvm->segments)
@@ -29,13 +21,13 @@ static bool read_routine(const struct jvm *jvm, u64 node, struct stub_routine *r
 	u64 words[6];
 	int bounds = jvm->major_version > 8 ? 3 : 4;
 
-	if (node % 16 || node < PAGE_BYTES || in_library(jvm, node) || in_code_cache(jvm, node) ||
+	if (node % 16 || node < PAGE_BYTES || in_library(jvm, node) || blob_heap(jvm, node) ||
 	    !target_read(jvm->target, node, words, (bounds + 2) * sizeof(u64)))
 		return false;
 	*next = words[0];
 	*routine = (struct stub_routine){ words[bounds], words[bounds + 1], words[2] };
 	return in_library(jvm, words[1]) && in_library(jvm, routine->name) &&
-	       in_code_cache(jvm, routine->begin);
+	       blob_heap(jvm, routine->begin);
 }
 
 /* Returns whether the list holds the call stub, as the true one does. */
@@ -73,7 +65,7 @@ static u64 find_stub_list(struct jvm *jvm)
 	return 0;
 }
 
-static u64 routine_name_address(struct jvm *jvm, u64 pc)
+void stub_routines_refresh(struct jvm *jvm)
 {
 	if (!jvm->stub_list_was_sought)
 		jvm->stub_list = find_stub_list(jvm);
@@ -85,12 +77,17 @@ static u64 routine_name_address(struct jvm *jvm, u64 pc)
 	if (head != jvm->stub_list_head)
 		read_routines(jvm, head);
 	jvm->stub_list_head = head;
-	vec_for_each(routine, &jvm->stub_routines) {
+	vec_for_each(routine, &jvm->stub_routines)
 		if (!routine->end)
 			jvm->stub_list_head = 0; /* it was still being generated */
+}
+
+static u64 routine_name_address(struct jvm *jvm, u64 pc)
+{
+	stub_routines_refresh(jvm);
+	vec_for_each(routine, &jvm->stub_routines)
 		if (pc >= routine->begin && pc < routine->end)
 			return routine->name;
-	}
 	return 0;
 }
 
@@ -111,7 +108,7 @@ static const char *dispatch_stub_name(const struct jvm *jvm, const struct hotspo
 		    jump = reader_uint_at(&in, code - 6, 2);
 		u64 null_check = reader_uint(&in, 2), is_vtable = reader_uint(&in, 1);
 
-		if ((!link || in_code_cache(jvm, link)) && null_check < jump && is_vtable <= 1 &&
+		if ((!link || blob_heap(jvm, link)) && null_check < jump && is_vtable <= 1 &&
 		    reader_uint_at(&in, code + jump, 2) == 0x63ff)
 			return is_vtable ? "vtable stub" : "itable stub";
 	}
@@ -138,4 +135,19 @@ const char *stub_name(struct jvm *jvm, u64 pc, u32 check)
 	    !target_read_text(jvm->target, routine, jvm->stub_name, sizeof(jvm->stub_name)))
 		return NULL;
 	return jvm->stub_name;
+}
+
+char *jvm_describe_pc(struct jvm *jvm, u64 pc)
+{
+	struct hotspot_blob blob;
+
+	if (!blob_find(jvm, pc, &blob))
+		return NULL;
+
+	const char *name = stub_name(jvm, pc, hotspot_blob_check(&blob)) ?: "blob";
+
+	/* No two methods or adapters are laid out alike, so an offset in one says nothing. */
+	if (hotspot_is_nmethod(&blob) || blob.tag == TAG_ADAPTERS || blob.tag == TAG_VTABLE_CHUNKS)
+		return xstrdup(name);
+	return xasprintf("%s+0x%llx", name, pc - blob.code_begin);
 }

@@ -45,6 +45,7 @@ bool machine_is_zero(struct value value)
 void machine_init(struct machine *machine)
 {
 	machine->slot_count = 0;
+	machine->indirect_count = 0;
 	machine->next_symbol = SYMBOL_FRESH;
 	machine->has_overflowed = false;
 	for (int reg = 0; reg < X86_REGISTER_COUNT; reg++)
@@ -72,7 +73,15 @@ struct value machine_load(struct machine *machine, struct value address)
 		return machine->slots[slot].value;
 	if (address.symbol < SYMBOL_MEMORY && !machine->has_overflowed)
 		return machine_first_memory(address.symbol, address.offset);
-	return fresh(machine);
+
+	struct value value = fresh(machine);
+
+	if (address.symbol < SYMBOL_ZERO && same_symbol(address, machine->registers[X86_SP]) &&
+	    !machine->has_overflowed && machine->indirect_count < MACHINE_MAX_INDIRECT_LOADS) {
+		machine->indirect_loads[machine->indirect_count].address = address;
+		machine->indirect_loads[machine->indirect_count++].value = value;
+	}
+	return value;
 }
 
 void machine_store(struct machine *machine, struct value address, struct value value)
@@ -126,6 +135,14 @@ static struct value read_operand(struct machine *machine, const ZydisDecodedOper
 	return operand->size == 64 && reg >= 0 ? machine->registers[reg] : fresh(machine);
 }
 
+static bool is_traceable(const struct machine *machine, struct value value)
+{
+	for (u32 i = 0; i < machine->indirect_count; i++)
+		if (machine_same(machine->indirect_loads[i].value, value))
+			return true;
+	return value.symbol < SYMBOL_ZERO;
+}
+
 static void write_operand(struct machine *machine, const ZydisDecodedOperand *operand,
 			  struct value value)
 {
@@ -140,7 +157,8 @@ static void write_operand(struct machine *machine, const ZydisDecodedOperand *op
 				   same_symbol(address, machine->registers[X86_BP]);
 
 		/* Slots are few, so a value that means nothing only ever replaces one. */
-		if ((is_on_stack && value.symbol < SYMBOL_ZERO) || find_slot(machine, address) >= 0)
+		if ((is_on_stack && is_traceable(machine, value)) ||
+		    find_slot(machine, address) >= 0)
 			machine_store(machine, address, value);
 	}
 }
@@ -292,8 +310,17 @@ struct instruction machine_step(struct machine *machine, const struct code *code
 	return result;
 }
 
-struct unwind_value machine_origin(struct value value)
+struct unwind_value machine_origin(const struct machine *machine, struct value value,
+				   struct value cfa)
 {
+	for (u32 i = 0; i < machine->indirect_count; i++) {
+		struct value address = machine->indirect_loads[i].address;
+
+		if (machine_same(machine->indirect_loads[i].value, value) &&
+		    same_symbol(address, cfa))
+			return unwind_load(UNWIND_CFA,
+					   (s32)((u32)address.offset - (u32)cfa.offset));
+	}
 	if (value.symbol < SYMBOL_MEMORY)
 		return unwind_sum(value.symbol, value.offset);
 	if (value.symbol >= SYMBOL_ZERO || value.offset != (s8)value.offset)

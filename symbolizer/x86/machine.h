@@ -7,6 +7,7 @@
 #include "include/unwind.h"
 
 #define MACHINE_MAX_SLOTS 48
+#define MACHINE_MAX_INDIRECT_LOADS 4
 
 /* Code to decode: @bytes, which run at @address. */
 struct code {
@@ -34,6 +35,11 @@ struct machine {
 		struct value address, value;
 	} slots[MACHINE_MAX_SLOTS];
 	u32 slot_count;
+	/* The first words read from the stack after sp itself was loaded from memory. */
+	struct {
+		struct value address, value;
+	} indirect_loads[MACHINE_MAX_INDIRECT_LOADS];
+	u32 indirect_count;
 	u32 next_symbol;
 	bool has_overflowed;
 };
@@ -75,7 +81,8 @@ static inline struct value value_plus(struct value value, s32 offset)
 	return value;
 }
 
-/* Looking back: how @value follows from the registers and memory as they first were. */
-struct unwind_value machine_origin(struct value value);
+/* Looking back: how @value follows from the registers and memory as they first were, or @cfa. */
+struct unwind_value machine_origin(const struct machine *machine, struct value value,
+				   struct value cfa);
 /* Looking forward: how @value follows from the registers and memory as they are now. */
 struct unwind_value machine_locate(const struct machine *machine, struct value value);

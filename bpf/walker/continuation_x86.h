@@ -1,0 +1,146 @@
+/* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
+/*
+ * Virtual threads. After a yield, frames come back to the stack one at a time, and the oldest
+ * there returns to a barrier. The rest are frozen in chunks in the Java heap; below them is the
+ * ContinuationEntry, the frame through which the carrier thread entered.
+ */
+#pragma once
+
+#include "bpf/walker/java_thread.h"
+
+/* VMStructs does not describe the entry. */
+#define ENTRY_PARENT 8
+#define ENTRY_CONTINUATION 16
+#define ENTRY_FRAME_BYTES 80
+/* No other native method's frame is this small. */
+#define YIELD_FRAME_BYTES 16
+#define MAX_NESTED_CONTINUATIONS 8
+#define MAX_EMPTY_CHUNKS 4
+#define MAX_CHUNK_WORDS (1 << 24)
+
+/* Sets now.continuation_entry to the nearest entry at or above the stack pointer, or 0. */
+WALK_STEP int continuation_find_entry(struct walk *w)
+{
+	REQUIRE(w);
+	java_thread_load(w);
+
+	u64 entry = w->start.continuation_entry;
+
+	for (int i = 0; i < MAX_NESTED_CONTINUATIONS && entry && entry < SP(w); i++)
+		entry = access_stack(w, entry + ENTRY_PARENT);
+	w->now.continuation_entry = entry >= SP(w) ? entry : 0;
+	return w->now.continuation_entry != 0;
+}
+
+WALK_STEP int continuation_step_to_carrier(struct walk *w)
+{
+	REQUIRE(w);
+	u64 sp = w->now.continuation_entry + ENTRY_FRAME_BYTES, pc = access_stack(w, sp - 8);
+
+	w->now.chunk = 0;
+	if (!walk_in_code_cache(w, pc))
+		return GAP_JAVA_FRAME;
+	walk_emit(w, 0, 0, RAW_CONTINUATION);
+	walk_move(w, pc, sp, access_stack(w, sp - 16));
+	w->now.callee_is_java = true;
+	return STEP_OK;
+}
+
+WALK_INLINE int continuation_give_up(struct walk *w)
+{
+	walk_emit_gap(w, GAP_FROZEN);
+	return continuation_step_to_carrier(w);
+}
+
+/* The object that the field at @address refers to. 0 for null; ~0 if it can't be read. */
+WALK_STEP u64 continuation_read_reference(struct walk *w, u64 address)
+{
+	REQUIRE(w);
+	const struct hotspot_continuation_layout *at = &w->target.jvm.continuation;
+
+	if (!access_memory(w, &w->word, sizeof(w->word), address))
+		return ~0ULL;
+
+	u64 reference = w->word;
+
+	if (at->oops_are_narrow)
+		return (u32)reference ? at->oop_base + ((u64)(u32)reference << (at->oop_shift & 7))
+				      : 0;
+	if (!at->oops_are_shifted)
+		return reference;
+	/* One of bits 12 to 15 is set, and the address begins just above it. */
+	for (int shift = 13; shift < 16; shift++)
+		if (reference >> (shift - 1) & 1)
+			return reference >> shift;
+	return reference >> 16;
+}
+
+/* Moves to the newest frame in @chunk or its parents, or else on to the carrier. */
+WALK_STEP int continuation_enter_chunk(struct walk *w, u64 chunk)
+{
+	REQUIRE(w);
+	const struct hotspot_continuation_layout *at = &w->target.jvm.continuation;
+
+	for (int i = 0; i < MAX_EMPTY_CHUNKS && chunk != ~0ULL; i++) {
+		if (!chunk)
+			return continuation_step_to_carrier(w);
+
+		u64 top = (u32)walk_read_word(w, chunk + at->chunk_sp);
+		u64 bottom = (u32)walk_read_word(w, chunk + at->chunk_bottom);
+		u64 sp = chunk + at->chunk_stack + 8 * top;
+
+		if (top > bottom || !bottom || bottom > MAX_CHUNK_WORDS)
+			break;
+		if (top < bottom) {
+			u64 pc = access_stack(w, sp - 8);
+
+			/* A yield that has copied the stack into the chunk would show it twice. */
+			if (pc == w->now.yield_pc || pc == at->return_barrier)
+				break;
+			w->now.chunk = chunk;
+			w->now.chunk_end = chunk + at->chunk_stack + 8 * bottom;
+			walk_move(w, pc, sp, sp - 16 + 8 * access_stack(w, sp - 16));
+			return STEP_OK;
+		}
+		chunk = continuation_read_reference(w, chunk + at->chunk_parent);
+	}
+	return continuation_give_up(w);
+}
+
+WALK_STEP int continuation_step_barrier(struct walk *w)
+{
+	REQUIRE(w);
+	const struct hotspot_continuation_layout *at = &w->target.jvm.continuation;
+
+	if (!continuation_find_entry(w))
+		return GAP_FROZEN;
+	if (!at->tail || !access_is_live(w))
+		return continuation_give_up(w);
+
+	u64 continuation = access_stack(w, w->now.continuation_entry + ENTRY_CONTINUATION);
+
+	/* A barrier with no chunk behind it would mean that frames are missing. */
+	return continuation_enter_chunk(w, continuation_read_reference(w, continuation + at->tail)
+						   ?: ~0ULL);
+}
+
+/* While frames are thawed, the JVM itself sees only the carrier's. */
+WALK_STEP int continuation_step_thaw(struct walk *w)
+{
+	REQUIRE(w);
+	walk_emit(w, w->now.pc, hotspot_blob_check(&w->now.blob), walk_info(w, RAW_STUB, 0));
+	return continuation_find_entry(w) ? continuation_step_to_carrier(w) : GAP_STUB;
+}
+
+/* Follows up the step out of a frozen frame, which gave @result. */
+WALK_INLINE int continuation_finish_step(struct walk *w, int result)
+{
+	u64 parent = w->now.chunk + w->target.jvm.continuation.chunk_parent;
+
+	if (result != STEP_OK)
+		return continuation_give_up(w);
+	w->now.yield_pc = 0;
+	if (SP(w) + 16 < w->now.chunk_end)
+		return STEP_OK;
+	return continuation_enter_chunk(w, continuation_read_reference(w, parent));
+}

@@ -1,0 +1,113 @@
+#include "daemon/capture/scout.h"
+
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+
+#include "common/clock.h"
+#include "common/lock.h"
+#include "common/vec.h"
+#include "symbolizer/identity.h"
+
+#define SWEEP_PERIOD_NS (2 * NS_PER_S)
+
+struct scout {
+	struct job sweep;
+	const struct selector *selector;
+	struct workers *workers;
+	int wake_fd;
+
+	pthread_mutex_t lock;
+	VEC(u32) found;
+	u64 next_sweep_ns;
+};
+
+struct look {
+	struct job job;
+	struct scout *scout;
+	u32 pid;
+};
+
+static void judge(u32 pid, void *context)
+{
+	struct scout *scout = context;
+
+	if (!selector_matches(scout->selector, pid))
+		return;
+
+	LOCKED(&scout->lock);
+	vec_push(&scout->found, pid);
+	eventfd_write(scout->wake_fd, 1);
+}
+
+static void run_look(struct job *job)
+{
+	SCOPED(free) struct look *look = (struct look *)job;
+
+	judge(look->pid, look->scout);
+}
+
+void scout_look_at(struct scout *scout, u32 pid)
+{
+	struct look *look = xcalloc(1, sizeof(*look));
+
+	*look = (struct look){ .job.run = run_look, .scout = scout, .pid = pid };
+	workers_run(scout->workers, &look->job);
+}
+
+/* A process that makes us wait must hold up no other, and only a JVM's command line is read. */
+static void judge_apart(u32 pid, void *context)
+{
+	struct identity identity;
+	struct target target;
+
+	target_init(&target, pid);
+	if (identity_read(&target, &identity) && strcmp(identity.name, "java") == 0)
+		scout_look_at(context, pid);
+	else
+		judge(pid, context);
+	target_close(&target);
+}
+
+static void run_sweep(struct job *job)
+{
+	struct scout *scout = (struct scout *)job;
+	bool is_by_cgroup = selector_is_by_cgroup(scout->selector);
+
+	identity_each_pid(is_by_cgroup ? judge : judge_apart, scout);
+
+	LOCKED(&scout->lock);
+	scout->next_sweep_ns = is_by_cgroup ? now_ns() + SWEEP_PERIOD_NS : UINT64_MAX;
+}
+
+static void start_sweep(struct scout *scout)
+{
+	scout->next_sweep_ns = UINT64_MAX;
+	scout->sweep.run = run_sweep;
+	workers_run(scout->workers, &scout->sweep);
+}
+
+struct scout *scout_new(const struct selector *selector, struct workers *workers, int epoll_fd)
+{
+	struct scout *scout = xcalloc(1, sizeof(*scout));
+
+	scout->selector = selector;
+	scout->workers = workers;
+	scout->wake_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+	epoll_ctl(epoll_fd, EPOLL_CTL_ADD, scout->wake_fd,
+		  &(struct epoll_event){ .events = EPOLLIN | EPOLLET });
+	pthread_mutex_init(&scout->lock, NULL);
+	start_sweep(scout);
+	return scout;
+}
+
+void scout_collect(struct scout *scout, void (*visit)(u32 pid, void *), void *context)
+{
+	LOCKED(&scout->lock);
+
+	vec_for_each(pid, &scout->found)
+		visit(*pid, context);
+	scout->found.count = 0;
+	if (now_ns() >= scout->next_sweep_ns)
+		start_sweep(scout);
+}

@@ -1,0 +1,195 @@
+#include "daemon/capture/selector.h"
+
+#include <fnmatch.h>
+#include <linux/magic.h>
+#include <regex.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include "common/alloc.h"
+#include "common/text.h"
+#include "symbolizer/identity.h"
+
+#define CGROUP_MOUNT "/sys/fs/cgroup"
+
+struct selector {
+	enum selector_kind kind;
+	char *text;
+	regex_t pattern;
+	bool has_pattern;
+	char *hierarchy; /* of a cgroup: "" for the unified one, or a controller's name */
+};
+
+/* Splits a cgroup's folder into its hierarchy and its path within that. */
+static bool parse_cgroup_folder(struct selector *selector, const char *path)
+{
+	SCOPED(free) char *folder = realpath(path, NULL);
+	struct statfs system;
+	struct stat own, above;
+
+	if (!folder || statfs(folder, &system) < 0 || stat(folder, &own) < 0 ||
+	    !S_ISDIR(own.st_mode) ||
+	    (system.f_type != CGROUP2_SUPER_MAGIC && system.f_type != CGROUP_SUPER_MAGIC))
+		return false;
+
+	SCOPED(free) char *mount = xstrdup(folder);
+
+	for (char *slash; (slash = strrchr(mount, '/')) && slash > mount;) {
+		*slash = 0;
+		if (stat(mount, &above) < 0 || above.st_dev != own.st_dev) {
+			*slash = '/';
+			break;
+		}
+	}
+	selector->text = xstrdup(folder + strlen(mount));
+	selector->hierarchy =
+		xstrdup(system.f_type == CGROUP2_SUPER_MAGIC ? "" : strrchr(mount, '/') + 1);
+	selector->hierarchy[strcspn(selector->hierarchy, ",")] = 0;
+	return true;
+}
+
+static int parse_cgroup(struct selector *selector, const char *path, struct error *err)
+{
+	static const char *const mounts[] = { "",
+					      CGROUP_MOUNT "/",
+					      CGROUP_MOUNT "/unified/",
+					      CGROUP_MOUNT "/systemd/",
+					      CGROUP_MOUNT "/cpu/",
+					      CGROUP_MOUNT "/memory/" };
+
+	for (size_t i = 0; i < ARRAY_SIZE(mounts); i++) {
+		SCOPED(free) char *folder = xasprintf("%s%s", mounts[i], path);
+
+		if (parse_cgroup_folder(selector, folder))
+			return 0;
+	}
+	return error_set(err, -ENOENT,
+			 "there is no cgroup %s (give a folder under " CGROUP_MOUNT
+			 ", or a path from /proc/PID/cgroup)",
+			 path);
+}
+
+static bool has_unit_suffix(const char *name)
+{
+	return text_ends_with(name, ".service") || text_ends_with(name, ".scope") ||
+	       text_ends_with(name, ".slice");
+}
+
+int selector_new(enum selector_kind kind, const char *text, struct selector **out,
+		 struct error *err)
+{
+	SCOPED(free) struct selector *selector = xcalloc(1, sizeof(*selector));
+
+	selector->kind = kind;
+	if (kind == SELECT_CGROUP && parse_cgroup(selector, text, err) < 0)
+		return err->code;
+	if (kind == SELECT_UNIT)
+		selector->text = xasprintf("%s%s", text, has_unit_suffix(text) ? "" : ".service");
+	/* Kubernetes shows an id as containerd://ID. */
+	if (kind == SELECT_CONTAINER)
+		selector->text = xstrdup(strstr(text, "://") ? strstr(text, "://") + 3 : text);
+	if (kind == SELECT_NAME) {
+		selector->text = xstrdup(text);
+		selector->has_pattern =
+			regcomp(&selector->pattern, text, REG_EXTENDED | REG_NOSUB) == 0;
+	}
+	*out = MOVE(selector);
+	return 0;
+}
+
+static bool name_matches(const struct selector *selector, const char *name)
+{
+	return (selector->has_pattern && regexec(&selector->pattern, name, 0, NULL, 0) == 0) ||
+	       fnmatch(selector->text, name, 0) == 0;
+}
+
+static bool has_part(const char *list, const char *separators, const char *wanted)
+{
+	SCOPED(free) char *copy = xstrdup(list);
+
+	for (char *rest = copy, *part; (part = strsep(&rest, separators));)
+		if (strcmp(part, wanted) == 0)
+			return true;
+	return false;
+}
+
+static bool is_within(const struct selector *selector, char *cgroups)
+{
+	size_t length = strlen(selector->text);
+
+	for (char *path; (path = strsep(&cgroups, "\n"));) {
+		strsep(&path, ":");
+
+		const char *controllers = strsep(&path, ":");
+
+		if (path && has_part(controllers, ",=", selector->hierarchy) &&
+		    text_starts_with(path, selector->text) &&
+		    (!path[length] || path[length] == '/'))
+			return true;
+	}
+	return false;
+}
+
+static bool cgroups_match(const struct selector *selector, struct target *target)
+{
+	SCOPED(free) char *cgroups = identity_cgroups(target);
+	SCOPED(free) char *container = cgroups ? identity_container(cgroups) : NULL;
+
+	if (selector->kind == SELECT_CONTAINER)
+		return container &&
+		       strncasecmp(container, selector->text, strlen(selector->text)) == 0;
+	if (selector->kind == SELECT_UNIT)
+		return cgroups && has_part(cgroups, "/\n", selector->text);
+	return cgroups && is_within(selector, cgroups);
+}
+
+static bool matches(const struct selector *selector, struct target *target)
+{
+	struct identity identity;
+
+	if (selector_is_by_cgroup(selector) && !cgroups_match(selector, target))
+		return false;
+	if (!identity_read(target, &identity) || identity.is_kernel_thread)
+		return false;
+
+	bool is_java = strcmp(identity.name, "java") == 0;
+
+	if (selector->kind != SELECT_NAME)
+		return selector->kind != SELECT_ALL || is_java;
+
+	SCOPED(free) char *main_class = is_java ? identity_main_class(target) : NULL;
+
+	return name_matches(selector, identity.name) ||
+	       (main_class && name_matches(selector, main_class));
+}
+
+bool selector_matches(const struct selector *selector, u32 pid)
+{
+	struct target target;
+
+	target_init(&target, pid);
+
+	bool result = matches(selector, &target);
+
+	target_close(&target);
+	return result;
+}
+
+bool selector_is_by_cgroup(const struct selector *selector)
+{
+	return selector->kind != SELECT_ALL && selector->kind != SELECT_NAME;
+}
+
+int selector_fail_if_empty(const struct selector *selector, struct error *err)
+{
+	static const char *const wording[] = {
+		[SELECT_NAME] = "has a name or main class like",
+		[SELECT_CONTAINER] = "is in a container whose id begins with",
+		[SELECT_UNIT] = "is in the unit",
+	};
+
+	if (!wording[selector->kind])
+		return 0;
+	return error_set(err, -ESRCH, "no process %s '%s' (`mixstack ps` lists JVMs)",
+			 wording[selector->kind], selector->text);
+}

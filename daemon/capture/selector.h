@@ -1,0 +1,27 @@
+/* Says whether a process is among the targets that the user described. Threads may share it. */
+#pragma once
+
+#include "common/error.h"
+#include "include/types.h"
+
+enum selector_kind {
+	SELECT_NONE, /* the targets are pids or a command */
+	SELECT_ALL,
+	SELECT_NAME,
+	SELECT_CONTAINER,
+	SELECT_CGROUP,
+	SELECT_UNIT,
+};
+
+struct selector;
+
+int selector_new(enum selector_kind kind, const char *text, struct selector **out,
+		 struct error *err);
+
+/* With SELECT_ALL, picks the JVMs, which are worth preparing for. May block on a hostile process.
+ */
+bool selector_matches(const struct selector *selector, u32 pid);
+/* Whether that goes by cgroup, which may change at any time, and never blocks. */
+bool selector_is_by_cgroup(const struct selector *selector);
+/* The message for when nothing matches. Returns 0 if it makes sense to wait for a process. */
+int selector_fail_if_empty(const struct selector *selector, struct error *err);

@@ -1,0 +1,67 @@
+/* Lists the code cache, for perf maps. */
+#include "symbolizer/hotspot/internal.h"
+
+#include "common/text.h"
+
+#define MAX_BLOCKS 4000000
+
+/* The JVM goes on changing the heap, so a block that is split or joined may end the list early. */
+void jvm_each_blob(const struct jvm *jvm, void (*visit)(const struct hotspot_blob *, void *),
+		   void *context)
+{
+	u64 length_at = vmstructs_optional(&jvm->structs, "HeapBlock::Header::_length");
+	u32 budget = MAX_BLOCKS;
+
+	for (int i = 0; i < HOTSPOT_MAX_HEAPS; i++) {
+		const struct hotspot_heap *heap = &jvm->layout.heaps[i];
+
+		for (u64 block = heap->low, length = 1; block < heap->high && length && budget;
+		     budget--) {
+			u8 copy[HOTSPOT_BLOB_BYTES + 8];
+			struct hotspot_blob blob;
+
+			if (blob_read(jvm, block + jvm->layout.blob.block_size, copy, &blob) &&
+			    blob.code_begin < blob.code_end && blob.code_begin > block &&
+			    blob.code_end <= heap->high)
+				visit(&blob, context);
+			length = FIELD(u32, copy, HOTSPOT_BLOB_BYTES, length_at);
+			block += length << jvm->layout.log2_segment;
+		}
+	}
+}
+
+static void name_routines(struct jvm *jvm, const struct hotspot_blob *blob, code_visitor *visit,
+			  void *context)
+{
+	char name[256];
+
+	stub_routines_refresh(jvm);
+	vec_for_each(routine, &jvm->stub_routines)
+		if (routine->begin >= blob->code_begin && routine->begin < routine->end &&
+		    routine->end <= blob->code_end &&
+		    target_read_text(jvm->target, routine->name, name, sizeof(name)))
+			visit(routine->begin, routine->end, name, context);
+}
+
+void jvm_name_blob(struct jvm *jvm, const struct hotspot_blob *blob, code_visitor *visit,
+		   void *context)
+{
+	u8 copy[HOTSPOT_BLOB_BYTES + 8];
+	struct hotspot_blob after;
+	char name[256];
+
+	jvm_limit_pinned(jvm);
+	if (hotspot_is_nmethod(blob)) {
+		const struct java_method *method = method_pin(jvm, blob->method, 0);
+
+		if (method && blob_read(jvm, blob->address, copy, &after) &&
+		    after.method == blob->method && after.compile_id == blob->compile_id)
+			visit(blob->code_begin, blob->code_end,
+			      method_frame(method, -1, FRAME_C2).name, context);
+	} else if (target_read_text(jvm->target, blob->name, name, sizeof(name))) {
+		if (text_starts_with(name, "StubRoutines"))
+			name_routines(jvm, blob, visit, context);
+		if (!text_starts_with(name, "StubRoutines") || !jvm->stub_routines.count)
+			visit(blob->code_begin, blob->code_end, name, context);
+	}
+}

@@ -1,0 +1,34 @@
+/*
+ * The names that a JIT writes to /tmp/perf-PID.map: lines of "START SIZE name", of which a later
+ * one overrides an earlier. One thread at a time may use it.
+ */
+#pragma once
+
+#include "symbolizer/target.h"
+
+#define PERF_MAP_MAX_ENTRIES 1000000
+#define PERF_MAP_MAX_NAME_BYTES (128 << 20)
+#define PERF_MAP_MAX_LINE_BYTES (64 << 10)
+/* What one refresh reads at most. The next goes on from there. */
+#define PERF_MAP_MAX_READ_BYTES (256 << 20)
+
+/* With the pid as the process itself sees it. */
+#define PERF_MAP_NAME "perf-%u.map"
+
+/* The target's own /tmp. Returns a descriptor or -errno. */
+int perf_map_open_folder(struct target *target);
+
+struct perf_map;
+
+struct perf_map *perf_map_new(void);
+void perf_map_free(struct perf_map *map);
+
+/* Reads what is new in the target's own file, if it has one that its user or root owns. */
+void perf_map_refresh(struct perf_map *map, struct target *target);
+/* The same for an open file. What it held before @born_unix_ns is another process's. */
+void perf_map_read(struct perf_map *map, int fd, u64 born_unix_ns);
+
+/* NULL if nothing is known to be there. The name lasts until the next refresh. */
+const char *perf_map_name(const struct perf_map *map, u64 pc);
+/* Lines that were malformed, or past a limit. */
+u64 perf_map_skipped_lines(const struct perf_map *map);

@@ -2,11 +2,11 @@
 
 from harness import mixstack
 from harness.folded import is_whole
-from harness.workload import start_java, start_mixed
+from harness.workload import EXACT_RECURSION, start_java, start_mixed
 
 
 def test_cpu(jdk):
-    with start_mixed(jdk) as jvm, mixstack.record(jvm, "-i", "10ms") as capture:
+    with start_mixed(jdk, *EXACT_RECURSION) as jvm, mixstack.record(jvm, "-i", "10ms") as capture:
         jvm.run("run", 5000)
         profile = capture.stop().profile
 

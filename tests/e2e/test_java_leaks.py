@@ -4,6 +4,7 @@ import pytest
 
 from harness import mixstack
 from harness.folded import has_chain, is_whole
+from harness.unsafe import unsafe_blocks
 from harness.workload import start_java
 
 REALLOCATE = r"^sun/misc/Unsafe\.reallocateMemory"
@@ -22,8 +23,7 @@ def profile(jdk):
 
 def unsafe_memory(profile, method):
     """Leaves out what the JVM allocates for itself as it links and compiles the method."""
-    return profile.matching(rf"^workloads/UnsafeLeak\.{method}_").matching(
-        r"^Unsafe_(Allocate|Reallocate)Memory")
+    return unsafe_blocks(profile.matching(rf"^workloads/UnsafeLeak\.{method}_"))
 
 
 @pytest.mark.parametrize("method, size_bytes", [

@@ -7,7 +7,7 @@ import pytest
 
 from harness import mixstack
 from harness.folded import has_chain, has_in_order, is_whole
-from harness.workload import start_mixed
+from harness.workload import EXACT_RECURSION, start_mixed
 
 DEPTH = 300
 JNI_CHAIN = ("workloads/Mixed.hash", "Java_workloads_Mixed_hash", "hash_rounds", "scramble")
@@ -15,7 +15,7 @@ JNI_CHAIN = ("workloads/Mixed.hash", "Java_workloads_Mixed_hash", "hash_rounds",
 
 @pytest.fixture(scope="module")
 def mixed(jdk):
-    with start_mixed(jdk, depth=DEPTH) as jvm, mixstack.record(jvm) as capture:
+    with start_mixed(jdk, *EXACT_RECURSION, depth=DEPTH) as jvm, mixstack.record(jvm) as capture:
         cpu_ns = {part: int(ns) for part, ns in jvm.run("run", 5000).items()}
         result = capture.stop()
     return SimpleNamespace(cpu_ns=cpu_ns, result=result, profile=result.profile,

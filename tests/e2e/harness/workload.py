@@ -35,7 +35,11 @@ class Workload(Process):
     def run(self, *words: Argument) -> dict[str, str]:
         """Has a command carried out, and returns the pairs of its answer."""
         self.begin(*words)
-        answer = self.wait_for(f"the answer to {words}", self._last_answer)
+        return self.answer()
+
+    def answer(self) -> dict[str, str]:
+        """Waits for the answer to the last command."""
+        answer = self.wait_for(f"answer {self._commands_sent}", self._last_answer)
         return dict(pair.split("=", 1) for pair in answer.split())
 
     def _last_answer(self) -> Optional[str]:
@@ -47,8 +51,39 @@ def start_native(name: str) -> Workload:
     return Workload([WORKLOADS / name])
 
 
+def compile_commands(*commands: str) -> tuple[str, ...]:
+    return tuple(f"-XX:CompileCommand={command}" for command in ("quiet", *commands))
+
+
+def java_command(jdk: Jdk, main_class: str, *jvm_flags: str,
+                 classes: Sequence[Path] = ()) -> list[Argument]:
+    class_path = ":".join(map(str, (WORKLOADS / "classes", *classes)))
+    return [jdk.java, *jvm_flags, f"-Djava.library.path={WORKLOADS}", "-cp", class_path,
+            f"workloads.{main_class}"]
+
+
 def start_java(jdk: Jdk, main_class: str, *jvm_flags: str) -> Workload:
-    return Workload([jdk.java, *jvm_flags, "-cp", WORKLOADS / "classes", f"workloads.{main_class}"])
+    return Workload(java_command(jdk, main_class, *jvm_flags))
+
+
+def _preview_flags(jdk: Jdk) -> tuple[str, ...]:
+    """The foreign function API is final from 22."""
+    return ("--enable-preview",) if jdk.version == 21 else ()
+
+
+def compile_java21(jdk: Jdk, classes: Path) -> None:
+    jdk.compile(classes, *_preview_flags(jdk), "-source", jdk.version, "-cp", WORKLOADS / "classes",
+                *SOURCES.glob("java21/*.java"))
+
+
+def start_java21(jdk: Jdk, classes: Path, main_class: str, *jvm_flags: str) -> Workload:
+    return Workload(
+        java_command(jdk, main_class, *_preview_flags(jdk), *jvm_flags, classes=[classes]))
+
+
+# Has each level of Mixed's recursion stand at a call. Inlined, its leaf is a loop that JDK 8 gives
+# no debug data, so the last level could only be estimated.
+EXACT_RECURSION = compile_commands("dontinline,workloads/Mixed.compute")
 
 
 def start_mixed(jdk: Jdk, *jvm_flags: str, depth: int = 300, unpack: bool = False) -> Workload:

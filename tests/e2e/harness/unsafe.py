@@ -1,0 +1,13 @@
+"""Tells the blocks that Java code asked Unsafe for from what the JVM allocates for itself."""
+
+import re
+
+from .folded import Profile
+
+# Where the C++ function ends in a tail call, as on JDK 25, the native method is the caller.
+UNSAFE_CALL = re.compile(r"(Unsafe_(Re)?allocateMemory|/Unsafe\.(re)?allocateMemory)[^;]*"
+                         r"(;os::(malloc|realloc))+;(malloc|realloc)$", re.IGNORECASE)
+
+
+def unsafe_blocks(profile: Profile) -> Profile:
+    return profile.where(lambda stack: UNSAFE_CALL.search(";".join(stack)))

@@ -22,6 +22,7 @@ HARNESS_ENV = env PYTHONDONTWRITEBYTECODE=1 CI='$(CI)' JDKS='$(or $(JDKS),$(JDK_
 BENCHMARK_ENV = $(foreach name,$(filter BENCH_%,$(.VARIABLES)),$(name)='$($(name))')
 
 include tests/workloads/workloads.mk
+include tests/workloads/java.mk
 include examples/demo/demo.mk
 include scripts/lint.mk
 

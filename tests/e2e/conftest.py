@@ -5,14 +5,30 @@ import pytest
 pytest.register_assert_rewrite("harness")
 
 from harness import mixstack  # noqa: E402
+from harness.features import Feature  # noqa: E402
 from harness.jdk import chosen_jdks  # noqa: E402
-from harness.workload import WORKLOADS, start_native  # noqa: E402
+from harness.workload import WORKLOADS, compile_java21, start_native  # noqa: E402
 
 
 def pytest_sessionstart():
     for path in (mixstack.BINARY, WORKLOADS, *(jdk.java for jdk in chosen_jdks())):
         if not path.exists():
             raise pytest.UsageError(f"{path} is missing (run the tests with `make test`)")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "needs(feature): exists only for JDKs with this feature")
+
+
+def _can_exist(item):
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    needs = (*parameters.values(), *(mark.args[0] for mark in item.iter_markers("needs")))
+    return all(need.is_in(parameters["jdk"]) for need in needs if isinstance(need, Feature))
+
+
+def pytest_collection_modifyitems(items):
+    """A JDK that lacks a feature leaves nothing untested, so that is no skip."""
+    items[:] = filter(_can_exist, items)
 
 
 @pytest.hookimpl(hookwrapper=True)
@@ -33,6 +49,13 @@ def privilege():
 @pytest.fixture(scope="session", params=chosen_jdks(), ids=lambda jdk: f"jdk{jdk.version}")
 def jdk(request):
     return request.param
+
+
+@pytest.fixture(scope="session")
+def java21_classes(jdk, tmp_path_factory):
+    classes = tmp_path_factory.mktemp("java21")
+    compile_java21(jdk, classes)
+    return classes
 
 
 @pytest.fixture

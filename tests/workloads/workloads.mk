@@ -21,5 +21,6 @@ $(WORKLOADS)/%: tests/workloads/c/%.c tests/workloads/c/commands.c $(WORKLOAD_HE
 # --release would hide sun.misc.Unsafe.
 $(WORKLOADS)/classes.stamp: $(wildcard tests/workloads/java/*.java)
 	@mkdir -p $(WORKLOADS)/classes
-	javac -source 8 -target 8 -Xlint:-options -XDignore.symbol.file -d $(WORKLOADS)/classes $^
+	javac -source 8 -target 8 -Xlint:-options -XDignore.symbol.file -encoding UTF-8 \
+		-d $(WORKLOADS)/classes $^
 	@touch $@

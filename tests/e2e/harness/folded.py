@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 from typing import Callable, Iterable
 
@@ -87,6 +88,16 @@ class Profile:
     def matching(self, pattern: str) -> Profile:
         """The stacks with a frame in which the regular expression is found."""
         return self.where(lambda stack: any(re.search(pattern, frame) for frame in stack))
+
+    def of_thread(self, tid: str) -> Profile:
+        """One thread's stacks in a profile recorded with -t, without the frames that say whose."""
+        found: Counter[Stack] = Counter()
+        for stack, value in self.values.items():
+            # With several processes, the process's name comes first.
+            for depth, frame in enumerate(stack[:2]):
+                if frame.endswith(f" tid={tid}]"):
+                    found[stack[depth + 1:]] += value
+        return Profile(found)
 
     def require(self, share: float, test: Callable[[Stack], object]) -> None:
         """Fails, showing the others, unless the stacks that pass `test` have this share."""

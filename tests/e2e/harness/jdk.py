@@ -32,13 +32,18 @@ class Jdk:
             assert javac.wait() == 0, javac.describe()
 
     @cached_property
-    def version(self) -> int:
-        """8, 11, 17 and so on. Not every JDK has a release file to read it from."""
+    def release(self) -> str:
+        """1.8.0_472, 17.0.15 and so on. Not every JDK has a release file to read it from."""
         banner = subprocess.run([self.java, "-version"], capture_output=True, text=True).stderr
-        match = re.search(r'version "(?:1\.)?(\d+)', banner)
+        match = re.search(r'version "([\d._]+)', banner)
         if not match:
             raise ValueError(f"{self.java} names no version: {banner}")
-        return int(match[1])
+        return match[1]
+
+    @property
+    def version(self) -> int:
+        """8, 11, 17 and so on."""
+        return int(self.release.removeprefix("1.").partition(".")[0])
 
 
 @cache

@@ -63,6 +63,10 @@ class Process:
         assert self._child.stdin
         self._child.stdin.write(f"{line}\n".encode())
 
+    def end_input(self) -> None:
+        assert self._child.stdin
+        self._child.stdin.close()
+
     def send_signal(self, number: int) -> None:
         if self.status() is None:
             os.kill(self.pid, number)

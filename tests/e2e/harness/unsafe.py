@@ -4,9 +4,9 @@ import re
 
 from .folded import Profile
 
-# Where the C++ function ends in a tail call, as on JDK 25, the native method is the caller.
+# Tail calls take frames away: the C++ function on JDK 25, and os::malloc on JDK 11.
 UNSAFE_CALL = re.compile(r"(Unsafe_(Re)?allocateMemory|/Unsafe\.(re)?allocateMemory)[^;]*"
-                         r"(;os::(malloc|realloc))+;(malloc|realloc)$", re.IGNORECASE)
+                         r"(;os::(malloc|realloc))*;(malloc|realloc)$", re.IGNORECASE)
 
 
 def unsafe_blocks(profile: Profile) -> Profile:

@@ -1,0 +1,47 @@
+"""A JVM that mixstack can't read gets one message, and keeps its native and kernel frames."""
+
+import re
+
+from harness import mixstack
+from harness.folded import has_chain, is_whole
+from harness.jdk_copy import copy_jdk, libjvm_of
+from harness.workload import start_mixed, start_native
+
+FIELD = "_orig_pc_offset"
+ROUTINE_LINE = re.compile(
+    r"mixstack: (recording |[\d,]+ (samples in|in stacks marked) |own cost: )")
+
+
+def record_run(jvm):
+    """Gives the profile, and the one message beside the opening line and the summary."""
+    with mixstack.record(jvm) as capture:
+        jvm.run("run", 400)
+        result = capture.stop()
+    messages = [line for line in result.stderr.splitlines() if not ROUTINE_LINE.match(line)]
+    assert len(messages) == 1 and f"pid {jvm.pid}" in messages[0], result.stderr
+    return result.profile, messages[0]
+
+
+def test_jvm_that_is_not_hotspot_is_native_code():
+    with start_native("other-jvm/java") as jvm:
+        profile, message = record_run(jvm)
+    assert "not HotSpot" in message
+    profile.under("vfs_read_[k]").require(0.99, lambda stack: is_whole(stack) and has_chain(
+        stack, ("run_program", "other_jvm_run")))
+
+
+def test_hotspot_without_a_field_is_not_guessed_at(jdk, tmp_path):
+    copy = copy_jdk(jdk, tmp_path / "jdk")
+    libjvm = libjvm_of(copy)
+    original = libjvm.read_bytes()
+    assert f"{FIELD}\0".encode() in original
+    libjvm.write_bytes(original.replace(f"{FIELD}\0".encode(), f"{FIELD.upper()}\0".encode()))
+
+    with start_mixed(copy) as jvm:
+        profile, message = record_run(jvm)
+
+    assert jdk.release in message and f"nmethod::{FIELD}" in message
+    assert not profile.matching(r"^(workloads|java)/").values
+    profile.under("scramble").require(1, lambda stack: not is_whole(stack) and has_chain(
+        stack, ("Java_workloads_Mixed_hash", "hash_rounds", "scramble")))
+    assert profile.under("readBytes", "vfs_read_[k]").total > 0, profile

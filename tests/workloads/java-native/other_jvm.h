@@ -1,0 +1,3 @@
+#pragma once
+
+void other_jvm_run(long cpu_ms);

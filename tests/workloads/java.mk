@@ -1,0 +1,27 @@
+# What the Java workloads need beside their classes. Those of java21/ and java-apps/ are compiled
+# when they are run, by the JDK under test.
+JAVA_NATIVE := tests/workloads/java-native
+
+workloads: $(addprefix $(WORKLOADS)/,libleaf.so other-jvm/java redefiner.jar redefined.stamp)
+
+$(WORKLOADS)/libleaf.so: $(JAVA_NATIVE)/leaf.c $(WORKLOAD_HEADERS)
+	@mkdir -p $(@D)
+	$(CC) $(WORKLOAD_FLAGS) $(JNI_FLAGS) -shared -fPIC -o $@ $<
+
+$(WORKLOADS)/other-jvm/libjvm.so: $(JAVA_NATIVE)/other_jvm.c $(JAVA_NATIVE)/other_jvm.h
+	@mkdir -p $(@D)
+	$(CC) $(WORKLOAD_FLAGS) -shared -fPIC -o $@ $<
+
+$(WORKLOADS)/other-jvm/java: $(JAVA_NATIVE)/other_java.c tests/workloads/c/commands.c \
+		$(WORKLOADS)/other-jvm/libjvm.so
+	$(CC) $(WORKLOAD_FLAGS) -o $@ $(filter %.c,$^) -L$(@D) -ljvm -Wl,-rpath,'$$ORIGIN'
+
+# The agent's class is on the class path, so its jar is only a manifest.
+$(WORKLOADS)/redefiner.jar: tests/workloads/java-redefined/MANIFEST.MF
+	@mkdir -p $(@D)
+	$(JDK_HOME)/bin/jar cfm $@ $<
+
+$(WORKLOADS)/redefined.stamp: tests/workloads/java-redefined/Patient.java $(WORKLOADS)/classes.stamp
+	@mkdir -p $(WORKLOADS)/redefined
+	javac -source 8 -target 8 -Xlint:-options -cp $(WORKLOADS)/classes -d $(WORKLOADS)/redefined $<
+	@touch $@

@@ -135,6 +135,7 @@ __noinline int capture_registers(struct walk *w, int pc_is_return_address)
 	start->anchor.sp = 0;
 	start->saved_exception_pc = 0;
 	start->continuation_entry = 0;
+	start->deopt_frames = 0;
 	return (u16)saved->cs != USER_32_BIT_CS;
 }
 

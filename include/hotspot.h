@@ -55,6 +55,9 @@ struct hotspot_thread_layout {
 	u16 wrapper_anchor;
 	u16 saved_exception_pc;
 	u16 continuation_entry;
+	/* The frames that a deoptimization is about to fill in. */
+	u16 deopt_frames; /* 0 if the rest is unknown */
+	u16 deopt_count, deopt_first_method, deopt_stride;
 };
 
 /* Virtual threads. @tail is 0 if the frozen frames can't be read. */
@@ -93,6 +96,8 @@ struct hotspot_layout {
 #define TAG_INLINE_CACHES HOTSPOT_TAG('I', 'n', 'l', 'i', 'n', 'e', 'C', 'a')
 #define TAG_ADAPTERS HOTSPOT_TAG('I', '2', 'C', '/', 'C', '2', 'I', ' ')
 #define TAG_HANDLE_ADAPTERS HOTSPOT_TAG('M', 'e', 't', 'h', 'o', 'd', 'H', 'a')
+#define TAG_DEOPTIMIZATION HOTSPOT_TAG('D', 'e', 'o', 'p', 't', 'i', 'm', 'i')
+#define TAG_UNCOMMON_TRAP HOTSPOT_TAG('U', 'n', 'c', 'o', 'm', 'm', 'o', 'n')
 #define TAG_SAFEPOINT HOTSPOT_TAG('S', 'a', 'f', 'e', 'p', 'o', 'i', 'n')
 
 /* A code blob's header, the same for every JDK. */

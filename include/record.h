@@ -42,6 +42,7 @@ enum gap {
 #define RAW_KIND_MASK 0x7U
 #define RAW_INTERRUPTED 0x8U  /* the pc is not a return address */
 #define RAW_NO_POSITION 0x10U /* in a prologue or epilogue, or the bcp is unknown */
+#define RAW_UNPROVEN 0x20U    /* nothing showed that the frame had its usual size */
 #define RAW_OFFSET_SHIFT 8
 #define RAW_OFFSET_MASK 0xffffffU
 
@@ -80,6 +81,7 @@ struct walk_start {
 	struct anchor anchor;
 	u64 saved_exception_pc;
 	u64 continuation_entry;
+	u64 deopt_frames;
 	u32 unload_count;
 	bool thread_is_loaded;
 	bool pc_is_return_address;

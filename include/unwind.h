@@ -30,6 +30,7 @@ enum unwind_kind {
 	RULE_PLT,	    /* a lazy-binding stub, which has pushed one word from byte 11 on */
 	RULE_FRAME_POINTER, /* no table covers the code */
 	RULE_CLONE,	    /* after clone(): the values in the parent, the root in the child */
+	RULE_TO_JAVA,	    /* like RULE_VALUES, but only believed if it leads to Java code */
 	RULE_INTERPRETED,   /* a complete frame of HotSpot's interpreter */
 	RULE_METHOD_ENTRY,  /* like RULE_VALUES, while entering the Method in rbx */
 };

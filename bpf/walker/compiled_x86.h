@@ -24,6 +24,22 @@ WALK_STEP int compiled_is_return_address(struct walk *w, u64 pc)
 	       native_follows_call(w, pc);
 }
 
+/* Whether @pc follows a call that names an address in this blob. */
+WALK_STEP int compiled_was_called_from(struct walk *w, u64 pc)
+{
+	REQUIRE(w);
+	u64 callee = 0;
+
+	if (!walk_in_code_cache(w, pc) ||
+	    !access_memory(w, w->code, CODE_WINDOW_PC, pc - CODE_WINDOW_PC))
+		return false;
+	if (CODE_BYTE(w, -5) == 0xe8)
+		callee = pc + CODE(w, s32, -4);
+	else if (CODE_IS_2(w, -13, 0x49, 0xba) && CODE_IS_3(w, -3, 0x41, 0xff, 0xd2))
+		callee = CODE(w, u64, -11); /* mov r10, callee; call r10 */
+	return callee >= w->now.blob.code_begin && callee < w->now.blob.code_end;
+}
+
 /* Whether `sub rsp` comes at or after the pc, within the code window. */
 WALK_STEP int compiled_sub_is_ahead(struct walk *w)
 {
@@ -178,12 +194,16 @@ WALK_STEP int compiled_step(struct walk *w)
 	compiled_emit(w, pc,
 		      shape != SHAPE_COMPLETE || pc < blob->frame_complete ? RAW_NO_POSITION : 0);
 	if (!access_learned_rule(w, false)) {
-		if (compiled_step_shape(w, shape))
+		if (compiled_step_shape(w, shape)) {
+			/* Below pushed words may lie the return address of an earlier call. */
+			if (shape == SHAPE_COMPLETE && !compiled_was_called_from(w, w->now.pc))
+				walk_flag_last_frame(w, RAW_UNPROVEN);
 			return STEP_OK;
+		}
 		if (!access_learned_rule(w, true))
 			return GAP_JAVA_FRAME;
 	}
-	if (w->rule.kind == RULE_VALUES && rule_apply(w, true) == STEP_OK) {
+	if (w->rule.kind != RULE_NONE && rule_apply(w, true) == STEP_OK) {
 		w->now.callee_is_java = true;
 		return STEP_OK;
 	}

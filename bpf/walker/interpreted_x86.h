@@ -101,6 +101,13 @@ WALK_STEP int interpreted_step_frame(struct walk *w)
 			bcp = registers[X86_R13]; /* the slot dates from the last call */
 	}
 
+	if (w->now.empty_frames) {
+		method = walk_read_word(w, w->now.empty_frame_method);
+		bcp = 0;
+		w->now.empty_frame_method += w->target.jvm.thread.deopt_stride;
+		w->now.empty_frames--;
+	}
+
 	u64 pc = access_stack(w, frame + 8), bp = access_stack(w, frame);
 
 	if (w->now.read_failed)

@@ -25,6 +25,8 @@ WALK_STEP int java_thread_load(struct walk *w)
 	start->anchor.pc = walk_read_word(w, thread + at->anchor + at->anchor_pc);
 	start->anchor.fp = walk_read_word(w, thread + at->anchor + at->anchor_fp);
 	start->saved_exception_pc = walk_read_word(w, thread + at->saved_exception_pc);
+	if (at->deopt_frames)
+		start->deopt_frames = walk_read_word(w, thread + at->deopt_frames);
 	if (at->continuation_entry)
 		start->continuation_entry = walk_read_word(w, thread + at->continuation_entry);
 	return 0;
@@ -39,6 +41,22 @@ WALK_INLINE void java_thread_enter_wrapper(struct walk *w, u64 wrapper)
 	w->now.anchor.sp = access_stack(w, wrapper + at->wrapper_anchor + at->anchor_sp);
 	w->now.anchor.pc = access_stack(w, wrapper + at->wrapper_anchor + at->anchor_pc);
 	w->now.anchor.fp = access_stack(w, wrapper + at->wrapper_anchor + at->anchor_fp);
+}
+
+/* A deoptimization first pushes empty interpreter frames, whose slots hold whatever was there. */
+WALK_STEP int java_thread_expect_empty_frames(struct walk *w)
+{
+	REQUIRE(w);
+	const struct hotspot_thread_layout *at = &w->target.jvm.thread;
+
+	java_thread_load(w);
+	if (!w->start.deopt_frames)
+		return STEP_OK;
+	if (!access_is_live(w))
+		return GAP_JAVA_FRAME;
+	w->now.empty_frames = walk_read_word(w, w->start.deopt_frames + at->deopt_count);
+	w->now.empty_frame_method = w->start.deopt_frames + at->deopt_first_method;
+	return STEP_OK;
 }
 
 /* Moves to the newest Java frame that the walk has not yet reached, if an anchor names one. */

@@ -25,22 +25,6 @@ WALK_STEP int stub_step_entry_frame(struct walk *w)
 	return w->now.read_failed ? GAP_UNREADABLE : STEP_OK;
 }
 
-/* Whether @pc follows a call that names an address in this blob. */
-WALK_STEP int stub_was_called_from(struct walk *w, u64 pc)
-{
-	REQUIRE(w);
-	u64 callee = 0;
-
-	if (!walk_in_code_cache(w, pc) ||
-	    !access_memory(w, w->code, CODE_WINDOW_PC, pc - CODE_WINDOW_PC))
-		return false;
-	if (CODE_BYTE(w, -5) == 0xe8)
-		callee = pc + CODE(w, s32, -4);
-	else if (CODE_IS_2(w, -13, 0x49, 0xba) && CODE_IS_3(w, -3, 0x41, 0xff, 0xd2))
-		callee = CODE(w, u64, -11); /* mov r10, callee; call r10 */
-	return callee >= w->now.blob.code_begin && callee < w->now.blob.code_end;
-}
-
 WALK_STEP int stub_step_known_shape(struct walk *w)
 {
 	REQUIRE(w);
@@ -55,12 +39,19 @@ WALK_STEP int stub_step_known_shape(struct walk *w)
 		w->now.callee_is_java = true;
 		return true;
 	}
+	/* A stub that throws has no exit to be followed to, so its prologue must be known. */
+	if (w->now.is_interrupted && blob->frame_bytes > 0 && w->now.pc - blob->code_begin <= 1 &&
+	    walk_read_code(w, blob->code_begin) && CODE_BYTE(w, 0) == 0x55)
+		return compiled_step_shape(w, w->now.pc == blob->code_begin ? SHAPE_NO_FRAME
+									    : SHAPE_PUSHED_BP);
 	/* Adapters have no frame, but an interpreted caller's own caller may have called one. */
 	if (blob->tag == TAG_ADAPTERS)
 		return false;
 	if (walk_knows(w, X86_BP) && !w->now.chunk && frame - SP(w) < PAGE_BYTES) {
 		pc = access_stack(w, frame + 8);
-		if (stub_was_called_from(w, pc)) {
+		/* The interpreter's intrinsics keep their Method in rbx, which only a rule
+		 * restores. */
+		if (!walk_in_interpreter(w, pc) && compiled_was_called_from(w, pc)) {
 			walk_move(w, pc, frame + 16, access_stack(w, frame));
 			return true;
 		}
@@ -73,12 +64,16 @@ WALK_STEP int stub_step(struct walk *w)
 {
 	REQUIRE(w);
 	u32 check = hotspot_blob_check(&w->now.blob);
+	u64 tag = w->now.blob.tag;
 
 	access_note_code(w, w->now.blob.address, check);
 	walk_emit(w, w->now.pc, check, walk_info(w, RAW_STUB, 0));
-	if (stub_step_known_shape(w))
-		return STEP_OK;
-	if (!access_learned_rule(w, true) || w->rule.kind != RULE_VALUES)
+	if (!stub_step_known_shape(w) &&
+	    (!access_learned_rule(w, true) || w->rule.kind == RULE_NONE ||
+	     rule_apply(w, w->rule.kind == RULE_TO_JAVA) != STEP_OK))
 		return GAP_STUB;
-	return rule_apply(w, false) == STEP_OK ? STEP_OK : GAP_STUB;
+	if ((tag == TAG_DEOPTIMIZATION || tag == TAG_UNCOMMON_TRAP) &&
+	    walk_in_interpreter(w, w->now.pc))
+		return java_thread_expect_empty_frames(w);
+	return STEP_OK;
 }

@@ -60,6 +60,10 @@ struct walk_state {
 	u64 hash, second_hash;
 	struct anchor anchor;
 
+	/* While in frames that a deoptimization has yet to fill: where the next one's Method is. */
+	u32 empty_frames;
+	u64 empty_frame_method;
+
 	/* While in a virtual thread's frozen frames. */
 	u64 chunk, chunk_end;
 	u64 continuation_entry;
@@ -154,6 +158,15 @@ WALK_STEP int walk_emit(struct walk *w, u64 address, u32 check, u32 info)
 	w->now.hash = hash_mix(hash_mix(w->now.hash, address), rest);
 	w->now.second_hash = hash_mix(hash_mix(~w->now.second_hash, rest), ~address);
 	return 0;
+}
+
+WALK_INLINE void walk_flag_last_frame(struct walk *w, u32 flag)
+{
+	u64 slot = w->now.slot - 1;
+
+	OPAQUE(slot);
+	if (slot < WALK_FRAME_SLOTS)
+		w->frames[slot].info |= flag;
 }
 
 WALK_INLINE u32 walk_info(const struct walk *w, enum raw_kind kind, u32 offset)

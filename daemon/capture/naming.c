@@ -11,6 +11,7 @@
 struct known_frame {
 	struct raw_frame key;
 	UT_hash_handle hh;
+	bool misleads; /* the walk took a wrong turn here */
 	u32 count;
 	u32 ids[];
 };
@@ -45,8 +46,8 @@ static const struct known_frame *recall(const struct naming *naming, const struc
 	return known;
 }
 
-static const struct known_frame *remember(struct naming *naming, const struct raw_frame *key,
-					  const struct named_frame *frames, u32 count)
+static struct known_frame *remember(struct naming *naming, const struct raw_frame *key,
+				    const struct named_frame *frames, u32 count)
 {
 	struct known_frame *known = xcalloc(1, sizeof(*known) + count * sizeof(u32));
 
@@ -96,8 +97,15 @@ static const struct known_frame *name_java(struct naming *naming, const struct c
 		return known;
 
 	size_t count = jvm_name_frame(code->jvm, raw, frames);
+	struct known_frame *fresh = count ? remember(naming, raw, frames, count) : NULL;
+	struct unwind_rule rule;
+	u64 pc;
 
-	return count ? remember(naming, raw, frames, count) : NULL;
+	if (fresh && raw->info & RAW_UNPROVEN && jvm_correct_frame(code->jvm, raw, &pc, &rule)) {
+		fresh->misleads = true;
+		code->on_learned(code->context, pc, raw->check, &rule);
+	}
+	return fresh;
 }
 
 void naming_pin(struct naming *naming, const struct code_view *code, const struct raw_frame *frames,
@@ -166,50 +174,67 @@ static void push_native(struct naming *naming, const struct mapping *mapping, u6
 	push(naming, known);
 }
 
+static u64 lookup_pc(const struct raw_frame *raw)
+{
+	return raw->address - !(raw->info & RAW_INTERRUPTED);
+}
+
+/* These return whether the walk out of the frame is to be believed. */
+
+static bool add_java(struct naming *naming, const struct code_view *code,
+		     const struct raw_frame *raw)
+{
+	const struct known_frame *known = name_java(naming, code, raw);
+
+	if (!known) {
+		log_break(code, GAP_STALE, 0);
+		push_gap(naming, GAP_STALE);
+		return true;
+	}
+	push(naming, known);
+	return !known->misleads;
+}
+
+static bool add_native(struct naming *naming, const struct code_view *code,
+		       const struct mapping *mapping, const struct raw_frame *raw)
+{
+	struct code_mapping walked = mapping_for_walker(mapping, code->anonymous_table);
+
+	if (mapping->file)
+		push_native(naming, mapping, lookup_pc(raw));
+	else
+		push_fileless(naming, code, mapping, lookup_pc(raw));
+	/* BPF may have unwound it as part of what used to be mapped there. */
+	return raw->check == code_mapping_check(&walked);
+}
+
 struct file *naming_add_user(struct naming *naming, const struct code_view *code,
 			     const struct raw_frame *frames, u32 count)
 {
 	for (const struct raw_frame *raw = frames, *end = frames + count; raw < end; raw++) {
+		enum gap doubt = GAP_NONE;
+
 		if (raw_kind(raw) == RAW_GAP) {
 			log_break(code, raw_offset(raw), raw->address);
 			push_gap(naming, raw_offset(raw));
+		} else if (raw_frame_is_java(raw)) {
+			doubt = add_java(naming, code, raw) ? GAP_NONE : GAP_JAVA_FRAME;
+		} else {
+			const struct mapping *mapping =
+				address_space_find(code->space, lookup_pc(raw));
+
+			if (mapping && mapping->file && !file_is_loaded(mapping->file))
+				return mapping->file;
+			doubt = mapping && add_native(naming, code, mapping, raw) ? GAP_NONE
+										  : GAP_STALE;
+		}
+		if (!doubt || (raw + 1 < end && raw_kind(raw + 1) == RAW_GAP))
 			continue;
-		}
-		if (raw_frame_is_java(raw)) {
-			const struct known_frame *known = name_java(naming, code, raw);
-
-			if (known) {
-				push(naming, known);
-			} else {
-				log_break(code, GAP_STALE, 0);
-				push_gap(naming, GAP_STALE);
-			}
-			continue;
-		}
-
-		u64 pc = raw->address - !(raw->info & RAW_INTERRUPTED);
-		const struct mapping *mapping = address_space_find(code->space, pc);
-
-		if (mapping && mapping->file && !file_is_loaded(mapping->file))
-			return mapping->file;
-		if (mapping) {
-			struct code_mapping walked =
-				mapping_for_walker(mapping, code->anonymous_table);
-
-			if (mapping->file)
-				push_native(naming, mapping, pc);
-			else
-				push_fileless(naming, code, mapping, pc);
-			if (raw->check == code_mapping_check(&walked))
-				continue;
-		}
-		/* BPF unwound this frame as part of what used to be mapped there. What it found
-		 * next is not to be believed, up to where it went on by the anchor. */
-		if (raw + 1 == end || raw_kind(raw + 1) != RAW_GAP) {
-			while (raw + 1 < end && raw_kind(raw) != RAW_GAP)
-				raw++;
-			push_gap(naming, GAP_STALE);
-		}
+		/* What follows is dropped, up to where the walk went on by the anchor. */
+		log_break(code, doubt, raw->address);
+		push_gap(naming, doubt);
+		while (raw + 1 < end && raw_kind(raw) != RAW_GAP)
+			raw++;
 	}
 	return NULL;
 }

@@ -52,6 +52,14 @@ struct process {
 	bool has_ended;
 };
 
+static void publish_learned(void *context, u64 pc, u32 check, const struct unwind_rule *rule)
+{
+	struct process *process = context;
+
+	publish_rule(process->context->bpf, (struct learned_key){ pc, process->serial, check },
+		     rule);
+}
+
 static struct code_view view_of(struct process *process, const struct address_space *space)
 {
 	u32 anonymous_table = TABLE_FRAME_POINTER;
@@ -59,8 +67,16 @@ static struct code_view view_of(struct process *process, const struct address_sp
 	/* A JVM's code has no frame pointers. Following rbp there would invent callers. */
 	if (process->libjvm && !process->jvm)
 		anonymous_table = process->jvm_is_unreadable ? TABLE_OPAQUE : TABLE_PENDING;
-	return (struct code_view){ &process->target,	       space,		process->jvm,
-				   process->interpreter_table, anonymous_table, process->perf_map };
+	return (struct code_view){
+		.target = &process->target,
+		.space = space,
+		.jvm = process->jvm,
+		.interpreter_table = process->interpreter_table,
+		.anonymous_table = anonymous_table,
+		.perf_map = process->perf_map,
+		.on_learned = publish_learned,
+		.context = process,
+	};
 }
 
 static void publish(struct process *process)
@@ -178,22 +194,12 @@ static bool find_jvm(struct process *process, u64 time_ns)
 	return process->jvm || process->jvm_is_unreadable;
 }
 
-static void publish_learned(void *context, u64 pc, u32 check, const struct unwind_rule *rule)
-{
-	struct process *process = context;
-
-	publish_rule(process->context->bpf, (struct learned_key){ pc, process->serial, check },
-		     rule);
-}
-
 /* Puts a better walk in place of BPF's, if there is one. Returns a file that it needs first. */
 static struct file *walk_again(struct process *process, const struct address_space *space,
 			       struct raw_stack *stack)
 {
 	struct code_view code = view_of(process, space);
-	struct replay replay = {
-		.code = &code, .stack = stack, .on_learned = publish_learned, .context = process
-	};
+	struct replay replay = { .code = &code, .stack = stack };
 	struct error ignored;
 
 	target_open_memory(&process->target, &ignored);

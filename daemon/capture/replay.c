@@ -75,14 +75,14 @@ static const union unwind_page *access_table_page(struct walk *w, u32 table_id, 
 
 static int access_learned_rule(struct walk *w, int wanted)
 {
-	struct replay *replay = replay_of(w);
+	const struct code_view *code = replay_of(w)->code;
 
-	if (!wanted)
+	if (!wanted && !jvm_frame_is_extended(code->jvm, &w->now.blob, w->now.pc))
 		return false;
-	w->rule = jvm_learn_rule(replay->code->jvm, &w->now.blob, w->now.pc);
-	if (replay->on_learned)
-		replay->on_learned(replay->context, w->now.pc, hotspot_blob_check(&w->now.blob),
-				   &w->rule);
+	w->rule = jvm_learn_rule(code->jvm, &w->now.blob, w->now.pc);
+	if (code->on_learned)
+		code->on_learned(code->context, w->now.pc, hotspot_blob_check(&w->now.blob),
+				 &w->rule);
 	return true;
 }
 

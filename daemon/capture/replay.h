@@ -17,14 +17,15 @@ struct code_view {
 	u32 interpreter_table;
 	u32 anonymous_table;		 /* the table id for code without a file */
 	const struct perf_map *perf_map; /* may be NULL */
+	/* Is told of each rule that is worked out for the JVM's code. May be NULL. */
+	void (*on_learned)(void *context, u64 pc, u32 check, const struct unwind_rule *rule);
+	void *context;
 };
 
 struct replay {
 	/* Set by the caller. Without a copy, the stack is read from the stopped process. */
 	const struct code_view *code;
 	const struct raw_stack *stack;
-	void (*on_learned)(void *context, u64 pc, u32 check, const struct unwind_rule *rule);
-	void *context;
 
 	/* The whole stack, with whatever BPF found past the gap. It lasts until the thread's next.
 	 */

@@ -8,6 +8,10 @@
 
 #define MAX_BLOB_BYTES (2 << 20)
 #define MAX_STEPS 30000
+/* The longest stretch with extra words on the stack saves every register around a call. */
+#define EXTENSION_STEPS 96
+#define EXTENSION_WINDOW_BYTES 1024
+#define POP_BP 0x5d
 
 /* How sure an exit is. A jump is taken for a tail call, which it nearly always is. */
 enum certainty {
@@ -29,12 +33,23 @@ static bool go_on(struct flow_search *search, u64 address, const struct machine 
 	return true;
 }
 
+static bool is_adapter(const struct hotspot_blob *blob)
+{
+	return blob->tag == TAG_ADAPTERS || blob->tag == TAG_HANDLE_ADAPTERS;
+}
+
+/* Stubs that pass on an exception pop the return address, and jump to the handler. Those that
+ * resolve a call jump through rax. */
+static bool jumps_to_handler(const struct hotspot_blob *blob, const struct instruction *exit)
+{
+	return !is_adapter(blob) && !hotspot_is_nmethod(blob) && exit->jump_register >= 0 &&
+	       exit->jump_register != X86_AX;
+}
+
 static struct value caller_sp_at(const struct hotspot_blob *blob, const struct instruction *exit,
 				 const struct machine *machine)
 {
-	bool is_adapter = blob->tag == TAG_ADAPTERS || blob->tag == TAG_HANDLE_ADAPTERS;
-
-	if (!is_adapter || exit->flow != FLOW_INDIRECT_JUMP)
+	if (!is_adapter(blob) || exit->flow != FLOW_INDIRECT_JUMP)
 		return value_plus(machine->registers[X86_SP], 8);
 	/* i2c leaves through r11. It aligns sp at will, but its caller needs only rbp. */
 	if (exit->jump_register == X86_R11)
@@ -49,6 +64,10 @@ static void note_exit(struct flow_search *search, const struct instruction *exit
 	enum certainty certainty = exit->flow == FLOW_RETURN	      ? EXIT_RETURN
 				   : exit->flow == FLOW_INDIRECT_JUMP ? EXIT_INDIRECT_JUMP
 								      : EXIT_DIRECT_JUMP;
+
+	if (jumps_to_handler(best->blob, exit))
+		machine->registers[X86_SP] = value_plus(machine->registers[X86_SP], -8);
+
 	struct value cfa = caller_sp_at(best->blob, exit, machine);
 	struct value pc = machine_load(machine, machine->registers[X86_SP]);
 	struct unwind_rule rule = {
@@ -65,7 +84,7 @@ static void note_exit(struct flow_search *search, const struct instruction *exit
 		return;
 	best->certainty = certainty;
 	best->rule = rule;
-	best->rule.kind = RULE_VALUES;
+	best->rule.kind = certainty == EXIT_RETURN ? RULE_VALUES : RULE_TO_JAVA;
 	if (certainty == EXIT_RETURN)
 		search->budget = 0;
 }
@@ -90,6 +109,53 @@ struct unwind_rule jvm_learn_rule(const struct jvm *jvm, const struct hotspot_bl
 	struct machine machine;
 
 	machine_init(&machine);
+	machine.stack_is_aligned = true;
 	flow_follow(&search, pc, &machine);
 	return best.rule;
+}
+
+bool jvm_frame_is_extended(const struct jvm *jvm, const struct hotspot_blob *blob, u64 pc)
+{
+	u8 bytes[EXTENSION_WINDOW_BYTES];
+	struct code code = { bytes, pc,
+			     target_read_some(jvm->target, pc, bytes,
+					      MIN(sizeof(bytes), blob->code_end - pc)) };
+	struct machine machine;
+
+	machine_init(&machine);
+	for (int i = 0; i < EXTENSION_STEPS && code_holds(&code, pc); i++) {
+		bool pops_bp = bytes[pc - code.address] == POP_BP;
+		struct instruction step = machine_step(&machine, &code, pc);
+		struct value sp = machine.registers[X86_SP];
+
+		pc += step.length;
+		if (sp.symbol != X86_SP)
+			return false;
+		/* The first rise of sp is either the epilogue, or takes back what was pushed. */
+		if (sp.offset > 0)
+			return pops_bp ? blob->frame_bytes != 16
+				       : sp.offset != blob->frame_bytes - 16 ||
+						 !code_holds(&code, pc) ||
+						 bytes[pc - code.address] != POP_BP;
+		if (step.flow == FLOW_JUMP)
+			pc = step.target;
+		else if (step.flow > FLOW_JUMP)
+			return false;
+	}
+	return false;
+}
+
+bool jvm_correct_frame(const struct jvm *jvm, const struct raw_frame *raw, u64 *pc,
+		       struct unwind_rule *rule)
+{
+	u8 copy[HOTSPOT_BLOB_BYTES + 8];
+	struct hotspot_blob blob;
+
+	if (!blob_read(jvm, raw->address, copy, &blob) || hotspot_blob_check(&blob) != raw->check)
+		return false;
+	*pc = blob.code_begin + raw_offset(raw);
+	if (!jvm_frame_is_extended(jvm, &blob, *pc))
+		return false;
+	*rule = jvm_learn_rule(jvm, &blob, *pc);
+	return true;
 }

@@ -51,3 +51,8 @@ char *jvm_describe_pc(struct jvm *jvm, u64 pc);
 
 /* Follows the code at @pc in @blob to its exit, to learn where the caller is. */
 struct unwind_rule jvm_learn_rule(const struct jvm *jvm, const struct hotspot_blob *blob, u64 pc);
+/* Whether the nmethod @blob has, at @pc, pushed words that its frame size leaves out. */
+bool jvm_frame_is_extended(const struct jvm *jvm, const struct hotspot_blob *blob, u64 pc);
+/* Whether that misled the walk at a frame marked RAW_UNPROVEN. If so, gives the rule for its pc. */
+bool jvm_correct_frame(const struct jvm *jvm, const struct raw_frame *raw, u64 *pc,
+		       struct unwind_rule *rule);

@@ -148,6 +148,22 @@ static void read_thread_layout(struct jvm *jvm)
 	at->saved_exception_pc = vmstructs_offset(structs, "JavaThread::_saved_exception_pc", ANY);
 }
 
+static void read_deopt_layout(struct jvm *jvm)
+{
+	const struct vmstructs *structs = &jvm->structs;
+	struct hotspot_thread_layout *at = &jvm->layout.thread;
+	u64 method;
+
+	if (!vmstructs_find(structs, "vframeArrayElement::_method", &method))
+		return;
+	at->deopt_frames = vmstructs_optional(structs, "JavaThread::_vframe_array_head");
+	at->deopt_count = vmstructs_optional(structs, "vframeArray::_frames");
+	at->deopt_stride = vmstructs_optional(structs, "vframeArrayElement");
+	/* The array's type ends with its first element. */
+	at->deopt_first_method =
+		vmstructs_optional(structs, "vframeArray") - at->deopt_stride + method;
+}
+
 static void read_heap(struct jvm *jvm, u64 heap, struct hotspot_heap *out)
 {
 	u64 memory = heap + vmstructs_need(&jvm->structs, "CodeHeap::_memory");
@@ -182,6 +198,7 @@ int layout_read(struct jvm *jvm, struct error *err)
 	read_debug_data_layout(jvm);
 	read_method_layout(jvm);
 	read_thread_layout(jvm);
+	read_deopt_layout(jvm);
 	read_heaps(jvm);
 	layout->call_stub_return = read_static_word(jvm, "StubRoutines::_call_stub_return_address");
 	layout->unload_count =

@@ -48,6 +48,7 @@ void machine_init(struct machine *machine)
 	machine->indirect_count = 0;
 	machine->next_symbol = SYMBOL_FRESH;
 	machine->has_overflowed = false;
+	machine->stack_is_aligned = false;
 	for (int reg = 0; reg < X86_REGISTER_COUNT; reg++)
 		machine->registers[reg] = machine_first_register(reg);
 }
@@ -234,6 +235,9 @@ static bool run_known(struct machine *machine, const struct decoded *decoded)
 				   (s32)(mnemonic == ZYDIS_MNEMONIC_ADD ? second->imm.value.s
 									: -second->imm.value.s)));
 		return true;
+	case ZYDIS_MNEMONIC_AND:
+		return machine->stack_is_aligned && first->type == ZYDIS_OPERAND_TYPE_REGISTER &&
+		       first->reg.value == ZYDIS_REGISTER_RSP;
 	case ZYDIS_MNEMONIC_XOR:
 		if (first->type != ZYDIS_OPERAND_TYPE_REGISTER || second->type != first->type ||
 		    second->reg.value != first->reg.value)
@@ -305,6 +309,8 @@ struct instruction machine_step(struct machine *machine, const struct code *code
 		result.target = address + result.length + second->mem.disp.value;
 	else if (decoded.instruction.raw.imm[0].is_relative)
 		result.target = address + result.length + decoded.instruction.raw.imm[0].value.s;
+	if (mnemonic == ZYDIS_MNEMONIC_MOV && second->type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
+		result.constant = second->imm.value.u;
 	if (machine)
 		run(machine, &decoded);
 	return result;

@@ -42,6 +42,7 @@ struct machine {
 	u32 indirect_count;
 	u32 next_symbol;
 	bool has_overflowed;
+	bool stack_is_aligned; /* so that aligning it again changes nothing */
 };
 
 enum flow {
@@ -58,7 +59,8 @@ enum flow {
 struct instruction {
 	enum flow flow;
 	u32 length;
-	u64 target;	   /* of a direct call, branch or jump, or of a lea from rip; else 0 */
+	u64 target;   /* of a direct call, branch or jump, or of a lea from rip; else 0 */
+	u32 constant; /* of a mov, which may be an address in a program that is not relocated */
 	int jump_register; /* of an indirect jump; -1 if it goes through memory */
 	bool is_leave;
 	bool is_system_call;

@@ -15,6 +15,8 @@
 
 #define INTERPRETER_TABLE UINT32_MAX
 #define MAX_PAUSE_US 3000
+#define PUSHF 0x9c
+#define TRAP_FLAG 0x100ULL
 
 /* The frames from the root, each reduced to what stays the same while it runs. */
 struct trace {
@@ -64,7 +66,9 @@ static void walk(const struct code_view *code, pid_t tid, struct trace *trace)
 		if (raw_kind(frame) == RAW_GAP && trace->is_whole) {
 			SCOPED(free) char *place = place_describe(code, frame->address);
 
-			printf("broken at %s\n", place);
+			SCOPED(free) char *leaf = place_describe(code, regs.rip);
+
+			printf("broken at %s, under %s\n", place, i > 1 ? leaf : "nothing");
 			trace->is_whole = false;
 		}
 	}
@@ -109,6 +113,20 @@ static int await_stop(pid_t tid)
 	return WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
 }
 
+/* The thread must not keep the trap flag that steps it, in its flags or in a copy that it pushed.
+ */
+static void hide_trap_flag(const struct code_view *code, pid_t tid, u64 last_pc)
+{
+	struct user_regs_struct regs;
+
+	ptrace(PTRACE_GETREGS, tid, 0, &regs);
+	if (target_read_uint(code->target, last_pc, 1) == PUSHF && regs.rip == last_pc + 1)
+		ptrace(PTRACE_POKEDATA, tid, regs.rsp,
+		       target_read_word(code->target, regs.rsp) & ~TRAP_FLAG);
+	regs.eflags &= ~TRAP_FLAG;
+	ptrace(PTRACE_SETREGS, tid, 0, &regs);
+}
+
 static void run_burst(const struct code_view *code, pid_t tid, long steps, struct totals *totals)
 {
 	static struct trace traces[2];
@@ -143,6 +161,7 @@ static void run_burst(const struct code_view *code, pid_t tid, long steps, struc
 			now->is_whole = false;
 		ptrace(PTRACE_SINGLESTEP, tid, 0, signal);
 		signal = await_stop(tid);
+		hide_trap_flag(code, tid, now->pc);
 	}
 	ptrace(PTRACE_DETACH, tid, 0, MAX(signal, 0));
 }
@@ -159,8 +178,10 @@ static int open_code(struct target *target, struct code_view *code, struct error
 		if (mapping->file)
 			file_load(mapping->file, NULL, NULL, NULL);
 	workers_drain(workers, 60 * NS_PER_S);
-	*code = (struct code_view){ target, space, NULL, INTERPRETER_TABLE, TABLE_FRAME_POINTER,
-				    NULL };
+	*code = (struct code_view){ .target = target,
+				    .space = space,
+				    .interpreter_table = INTERPRETER_TABLE,
+				    .anonymous_table = TABLE_FRAME_POINTER };
 
 	const struct mapping *libjvm = address_space_find_named(space, "libjvm.so");
 

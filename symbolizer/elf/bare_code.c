@@ -1,13 +1,26 @@
 #include "symbolizer/elf/bare_code.h"
 
+#include "symbolizer/elf/go_code.h"
 #include "symbolizer/x86/flow.h"
+
+#define MAX_INSTRUCTION_BYTES 15
+
+/* What is known of an address before any path is followed. */
+enum mark {
+	MARK_SYMBOL = 1 << 0,
+	MARK_REFERENCE = 1 << 1, /* code calls it, or takes its address */
+	MARK_CONSTANT = 1 << 2,	 /* code may take its address, or only use the same number */
+	MARK_BRANCHED_TO = 1 << 3,
+	MARK_AFTER_BREAK = 1 << 4, /* it follows a call, jump or return, and perhaps padding */
+	MARK_AFTER_PADDED_CALL = 1 << 5,
+};
 
 /* One stretch of code without unwind information. */
 struct stretch {
 	struct bare_code *bare;
 	struct code code;
 	struct flow_search search;
-	u8 *is_entry;
+	u8 *marks;
 
 	/* The function that is being followed, and the rules found in it so far. */
 	u64 entry;
@@ -39,9 +52,8 @@ void bare_code_init(struct bare_code *bare, const struct elf_file *file,
 	GElf_Shdr header;
 
 	*bare = (struct bare_code){ .file = file, .symbols = symbols, .table = table };
-	/* Go keeps frame pointers, and switches stacks in ways that instructions don't show. */
-	if (!elf_file_section(file, ".go.buildinfo", 0, &header))
-		bare->budget_bytes = BARE_CODE_MAX_TOTAL_BYTES;
+	bare->is_go = go_code_is_in(file);
+	bare->budget_bytes = BARE_CODE_MAX_TOTAL_BYTES;
 	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
 		if (gelf_getshdr(section, &header) && header.sh_flags & SHF_EXECINSTR)
 			add_section(bare, header.sh_addr, header.sh_size);
@@ -52,14 +64,45 @@ void bare_code_init(struct bare_code *bare, const struct elf_file *file,
 			add_section(bare, segment->p_vaddr, segment->p_filesz);
 }
 
-static void mark_entry(struct stretch *stretch, u64 address)
+static void mark(struct stretch *stretch, u64 address, u8 marks)
 {
 	if (code_holds(&stretch->code, address))
-		stretch->is_entry[address - stretch->code.address] = true;
+		stretch->marks[address - stretch->code.address] |= marks;
 }
 
-/* A function begins at a symbol, and wherever code calls or takes an address. */
-static void mark_entries(struct stretch *stretch)
+static bool is_entry(const struct stretch *stretch, u64 address)
+{
+	u8 marks = stretch->marks[address - stretch->code.address];
+
+	/* Compilers align only functions and branch targets, so such a call never returns. */
+	return marks & (MARK_SYMBOL | MARK_REFERENCE) ||
+	       (marks & MARK_CONSTANT && marks & MARK_AFTER_BREAK) ||
+	       (marks & MARK_AFTER_PADDED_CALL && !(marks & MARK_BRANCHED_TO));
+}
+
+/* The distance to the next symbol, if an instruction at @address could reach over it; or else 0. */
+static u32 symbol_ahead(const struct stretch *stretch, u64 address)
+{
+	size_t at = address - stretch->code.address;
+
+	for (u32 i = 1; i < MAX_INSTRUCTION_BYTES && at + i < stretch->code.size; i++)
+		if (stretch->marks[at + i] & MARK_SYMBOL)
+			return i;
+	return 0;
+}
+
+/* What runs into a symbol is no instruction, but constants that lie among the code. */
+static struct instruction decode(const struct stretch *stretch, u64 address)
+{
+	struct instruction step = machine_step(NULL, &stretch->code, address);
+	u32 room = symbol_ahead(stretch, address);
+
+	return room && room < step.length
+		       ? (struct instruction){ .flow = FLOW_STOP, .length = room }
+		       : step;
+}
+
+static void mark_symbols(struct stretch *stretch)
 {
 	const struct code *code = &stretch->code;
 	const struct symtab *symbols = stretch->bare->symbols;
@@ -68,14 +111,32 @@ static void mark_entries(struct stretch *stretch)
 
 	for (size_t i = symbol ? symbol - symbols->functions.items + 1 : 0;
 	     i && symbols->functions.items[i - 1].vaddr >= code->address; i--)
-		mark_entry(stretch, symbols->functions.items[i - 1].vaddr);
-	mark_entry(stretch, stretch->bare->file->header.e_entry);
-	for (u64 address = code->address; code_holds(code, address);) {
-		struct instruction step = machine_step(NULL, code, address);
+		mark(stretch, symbols->functions.items[i - 1].vaddr, MARK_SYMBOL);
+	mark(stretch, stretch->bare->file->header.e_entry, MARK_SYMBOL);
+}
+
+static void mark_by_instructions(struct stretch *stretch)
+{
+	bool is_relocated = stretch->bare->file->header.e_type != ET_EXEC;
+	enum flow last = FLOW_STOP; /* but for padding */
+
+	for (u64 address = stretch->code.address; code_holds(&stretch->code, address);) {
+		struct instruction step = decode(stretch, address);
+		bool is_branch = step.flow == FLOW_BRANCH || step.flow == FLOW_JUMP;
 
 		address += step.length;
-		if (step.target && (step.flow == FLOW_CALL || step.flow == FLOW_NEXT))
-			mark_entry(stretch, step.target);
+		if (step.target)
+			mark(stretch, step.target, is_branch ? MARK_BRANCHED_TO : MARK_REFERENCE);
+		if (step.constant && !is_relocated)
+			mark(stretch, step.constant, MARK_CONSTANT);
+		if (step.flow != FLOW_PADDING)
+			last = step.flow;
+		if (last != FLOW_NEXT && last != FLOW_BRANCH)
+			mark(stretch, address, MARK_AFTER_BREAK);
+		/* Code that is not optimized has one-byte nops for other reasons. */
+		if (last == FLOW_CALL && step.flow == FLOW_PADDING && step.length > 1 &&
+		    address % 16 == 0)
+			mark(stretch, address, MARK_AFTER_PADDED_CALL);
 	}
 }
 
@@ -90,9 +151,11 @@ static struct unwind_rule rule_at(const struct stretch *stretch, const struct ma
 		return (struct unwind_rule){ .kind = RULE_ROOT };
 	/* A frame pointer holds on every path; the stack pointer may differ from one to the next.
 	 */
-	if (rule.kind == RULE_VALUES && rule.cfa.base == X86_SP &&
-	    machine_same(machine->registers[X86_BP], value_plus(cfa, -16)))
-		rule.cfa = unwind_sum(X86_BP, 16);
+	if (rule.kind == RULE_VALUES && rule.cfa.how == UNWIND_SUM && rule.cfa.base == X86_SP &&
+	    machine_same(machine->registers[X86_BP], value_plus(cfa, -16))) {
+		rule.cfa.base = X86_BP;
+		rule.cfa.offset = 16;
+	}
 	return rule;
 }
 
@@ -101,7 +164,12 @@ static bool note_rule(struct flow_search *search, u64 address, const struct mach
 	struct stretch *stretch = search->context;
 
 	/* This is a tail call, or follows a call that never returns. */
-	if (address != stretch->entry && stretch->is_entry[address - stretch->code.address])
+	if (address != stretch->entry && is_entry(stretch, address))
+		return false;
+
+	u32 room = symbol_ahead(stretch, address);
+
+	if (room && room < machine_step(NULL, &stretch->code, address).length)
 		return false;
 	vec_push(&stretch->found, { address, rule_at(stretch, machine) });
 	return true;
@@ -138,12 +206,11 @@ static bool follow_case(struct stretch *stretch, u64 address)
 static void follow_function(struct stretch *stretch, u64 address)
 {
 	struct unwind_table *table = stretch->bare->table;
-	struct code_range *last =
-		table->functions.count ? &table->functions.items[table->functions.count - 1] : NULL;
+	size_t count = table->functions.count;
 	struct machine machine;
 
-	if (last && last->end > address)
-		last->end = address;
+	if (count && table->functions.items[count - 1].end > address)
+		table->functions.items[count - 1].end = address;
 	vec_push(&table->functions, { address, stretch->code.address + stretch->code.size });
 	stretch->entry = address;
 	stretch->has_switch = false;
@@ -162,11 +229,10 @@ static void add_rules_from(struct stretch *stretch, u64 address)
 {
 	static const char sigreturn[] = "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05";
 	const struct code *code = &stretch->code;
-	bool is_entry = stretch->is_entry[address - code->address];
 	enum unwind_kind kind = RULE_VALUES;
 
 	stretch->found.count = 0;
-	if (is_entry || !stretch->has_switch || !follow_case(stretch, address))
+	if (is_entry(stretch, address) || !stretch->has_switch || !follow_case(stretch, address))
 		follow_function(stretch, address);
 	/* glibc ends clone's information before the system call, where it parts for the child. */
 	if (address == code->address && code_is(code, address, "\x0f\x05", 2))
@@ -190,7 +256,7 @@ static void add_stretch(struct bare_code *bare, u32 begin, u32 size)
 	struct stretch stretch = {
 		.bare = bare,
 		.code = { bytes, begin, elf_file_read(bare->file, begin, bytes, size) },
-		.is_entry = bytes + size,
+		.marks = bytes + size,
 	};
 
 	stretch.search = (struct flow_search){
@@ -201,17 +267,18 @@ static void add_stretch(struct bare_code *bare, u32 begin, u32 size)
 		.on_exit = note_exit,
 		.context = &stretch,
 	};
-	mark_entries(&stretch);
+	mark_symbols(&stretch);
+	mark_by_instructions(&stretch);
 	for (size_t at = 0; at < stretch.code.size;) {
 		if (stretch.search.is_visited[at]) {
 			at += stretch.search.is_visited[at];
 			continue;
 		}
 
-		struct instruction step = machine_step(NULL, &stretch.code, begin + at);
+		struct instruction step = decode(&stretch, begin + at);
 		bool is_filler = step.flow == FLOW_PADDING || step.flow == FLOW_STOP || !bytes[at];
 
-		if (stretch.is_entry[at] || !is_filler)
+		if (is_entry(&stretch, begin + at) || !is_filler)
 			add_rules_from(&stretch, begin + at);
 		at += bytes[at] ? step.length : 1;
 	}
@@ -229,6 +296,11 @@ void bare_code_add(struct bare_code *bare, u32 begin, u32 end)
 
 		if (from >= to)
 			continue;
+		if (bare->is_go) {
+			go_code_add(bare->file, bare->symbols, (struct code_range){ from, to },
+				    bare->table);
+			continue;
+		}
 		if (to - from > MIN(bare->budget_bytes, BARE_CODE_MAX_STRETCH_BYTES)) {
 			unwind_table_add_kind(bare->table, from, RULE_FRAME_POINTER);
 			continue;

@@ -18,6 +18,7 @@ struct bare_code {
 	struct code_range sections[16]; /* sorted */
 	size_t section_count;
 	size_t budget_bytes;
+	bool is_go;
 };
 
 void bare_code_init(struct bare_code *bare, const struct elf_file *file,

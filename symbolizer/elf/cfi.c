@@ -1,50 +1,17 @@
 #include "symbolizer/elf/cfi.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
 #include "symbolizer/elf/bare_code.h"
+#include "symbolizer/elf/eh_frame.h"
+#include "symbolizer/x86/machine.h"
 
 /* libdw runs a function's whole program again for each row, so a huge one would take for ever. */
 #define MAX_FDE_BYTES (1 << 16)
 #define DWARF_RETURN_ADDRESS 16
+#define POP_RBP 0x5d
 
 typedef VEC(struct code_range) range_list;
-
-static u64 read_encoded(struct reader *in, u8 encoding, u64 vaddr)
-{
-	u64 base = (encoding & 0x70) == DW_EH_PE_pcrel ? vaddr + in->at : 0;
-
-	switch (encoding & 0x0f) {
-	case DW_EH_PE_sdata4:
-		return base + (s32)reader_uint(in, 4);
-	case DW_EH_PE_udata4:
-		return base + reader_uint(in, 4);
-	default:
-		return base + reader_uint(in, 8);
-	}
-}
-
-static struct reader find_eh_frame(const struct elf_file *file, u64 *vaddr)
-{
-	const GElf_Phdr *index = elf_file_segment(file, PT_GNU_EH_FRAME);
-	GElf_Shdr header;
-	Elf_Scn *section = elf_file_section(file, ".eh_frame", 0, &header);
-	u8 bytes[12];
-
-	if (section || !index) {
-		*vaddr = section ? header.sh_addr : 0;
-		return elf_file_section_bytes(section);
-	}
-
-	struct reader in =
-		reader_of(bytes, elf_file_read(file, index->p_vaddr, bytes, sizeof(bytes)));
-	u8 encoding = reader_uint_at(&in, 1, 1);
-
-	reader_seek(&in, 4);
-	*vaddr = read_encoded(&in, encoding, index->p_vaddr);
-	return elf_file_bytes(file, *vaddr, in.failed ? 0 : ELF_MAX_SECTION_BYTES);
-}
 
 /* The encoding is the data of the letter R, which in practice comes last among those with data. */
 static u8 address_encoding(const struct elf_file *file, Elf_Data *data, Dwarf_Off cie_offset)
@@ -66,10 +33,10 @@ static int compare_ranges(const void *a, const void *b)
 }
 
 /* libdw looks up an address but can't list functions, so their bounds are read here. */
-static void list_functions(const struct elf_file *file, range_list *functions)
+static void list_functions(const struct elf_file *file, const struct eh_frame *frame,
+			   range_list *functions)
 {
-	u64 vaddr = 0;
-	struct reader in = find_eh_frame(file, &vaddr);
+	struct reader in = frame->bytes;
 	Elf_Data data = { .d_buf = (void *)in.bytes, .d_size = in.size, .d_type = ELF_T_BYTE };
 	Dwarf_CFI_Entry entry;
 	Dwarf_Off next;
@@ -85,8 +52,8 @@ static void list_functions(const struct elf_file *file, range_list *functions)
 
 		reader_seek(&in, entry.fde.start - in.bytes);
 
-		u64 begin = read_encoded(&in, encoding, vaddr);
-		u64 size = read_encoded(&in, encoding & 0x0f, vaddr);
+		u64 begin = eh_frame_read_address(&in, encoding, frame->vaddr);
+		u64 size = eh_frame_read_address(&in, encoding & 0x0f, 0);
 
 		if (!in.failed && size && begin < UINT32_MAX && size < UINT32_MAX - begin)
 			vec_push(functions, { begin, begin + size });
@@ -184,7 +151,51 @@ static struct unwind_rule read_rule(Dwarf_Frame *frame, bool is_signal_frame)
 	return rule;
 }
 
-static void add_function(Dwarf_CFI *cfi, struct code_range function, struct unwind_table *table)
+/*
+ * In a function that realigns its stack, GCC places the saved registers by rbp, and goes on saying
+ * so after the epilogue has restored it. Gives the address in @row from which that is stale.
+ */
+static u64 find_restored_bp(const struct elf_file *file, const struct unwind_rule *rule,
+			    struct code_range row)
+{
+	u8 bytes[32];
+
+	if (rule->bp.how != UNWIND_LOAD || rule->bp.base != X86_BP || rule->cfa.how != UNWIND_SUM ||
+	    rule->cfa.base == X86_BP)
+		return row.end;
+	if (rule->cfa.base == X86_SP && rule->cfa.offset == 8)
+		return row.begin;
+
+	struct code code = { bytes, row.begin,
+			     elf_file_read(file, row.begin, bytes,
+					   MIN(sizeof(bytes), row.end - row.begin)) };
+
+	for (u64 at = row.begin; code_holds(&code, at);) {
+		struct instruction step = machine_step(NULL, &code, at);
+
+		if (step.is_leave || bytes[at - row.begin] == POP_RBP)
+			return at + 1;
+		at += step.length;
+	}
+	return row.end;
+}
+
+static void add_row(const struct elf_file *file, struct unwind_rule rule, struct code_range row,
+		    struct unwind_table *table)
+{
+	u64 restored = find_restored_bp(file, &rule, row);
+
+	unwind_table_add(table, row.begin, &rule);
+	if (restored == row.end)
+		return;
+	rule.bp = unwind_sum(X86_BP, 0);
+	if (rule.bx.base == X86_BP)
+		rule.bx = unwind_sum(X86_BX, 0);
+	unwind_table_add(table, restored, &rule);
+}
+
+static void add_function(const struct elf_file *file, Dwarf_CFI *cfi, struct code_range function,
+			 struct unwind_table *table)
 {
 	vec_push(&table->functions, function);
 	/* The start that libdw reports for a row is wrong after a restore_state; its end is right.
@@ -199,10 +210,8 @@ static void add_function(Dwarf_CFI *cfi, struct code_range function, struct unwi
 			unwind_table_add_kind(table, at, RULE_NONE);
 			return;
 		}
-
-		struct unwind_rule rule = read_rule(frame, is_signal_frame);
-
-		unwind_table_add(table, at, &rule);
+		add_row(file, read_rule(frame, is_signal_frame),
+			(struct code_range){ at, MIN(end, function.end) }, table);
 	}
 }
 
@@ -210,23 +219,22 @@ void cfi_build_table(const struct elf_file *file, const struct symtab *symbols,
 		     struct unwind_table *table)
 {
 	range_list functions = { 0 };
+	struct eh_frame frame;
 	struct bare_code bare;
 	u32 covered = 0;
 
-	list_functions(file, &functions);
+	eh_frame_open(&frame, file);
+	list_functions(file, &frame, &functions);
 	bare_code_init(&bare, file, symbols, table);
-
-	Dwarf_CFI *cfi = functions.count ? dwarf_getcfi_elf(file->elf) : NULL;
-
 	vec_for_each(function, &functions) {
 		if (function->begin < covered)
 			continue;
 		bare_code_add(&bare, covered, function->begin);
-		add_function(cfi, *function, table);
+		add_function(file, frame.cfi, *function, table);
 		covered = function->end;
 	}
 	bare_code_add(&bare, covered, UINT32_MAX);
-	dwarf_cfi_end(cfi);
+	eh_frame_close(&frame);
 	vec_free(&functions);
 	unwind_table_finish(table);
 }

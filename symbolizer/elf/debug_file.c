@@ -2,9 +2,11 @@
 
 #include <elfutils/libdwelf.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <lzma.h>
 #include <zlib.h>
 
+#include "common/text.h"
 #include "symbolizer/target.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
@@ -73,6 +75,19 @@ static bool add_by_build_id(struct symtab *tab, int root_fd, const struct identi
 	return add_from(tab, root_fd, path, wanted) || add_from(tab, our_root, path, wanted);
 }
 
+/* The kernel spells a chrooted process's paths from our root, not from its own. */
+static const char *path_within(int root_fd, const char *path)
+{
+	char link[32], root[PATH_MAX] = "";
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", root_fd);
+
+	ssize_t length = readlink(link, root, sizeof(root) - 1);
+
+	return length > 1 && text_starts_with(path, root) && path[length] == '/' ? path + length
+										 : path;
+}
+
 static bool add_by_link(struct symtab *tab, const struct elf_file *file, int root_fd,
 			const char *path, struct identity *wanted)
 {
@@ -80,9 +95,14 @@ static bool add_by_link(struct symtab *tab, const struct elf_file *file, int roo
 		const char *before, *after;
 	} places[] = { { "", "" }, { "", "/.debug" }, { DEBUG_FOLDER, "" } };
 	const char *link = dwelf_elf_gnu_debuglink(file->elf, &wanted->checksum);
+
+	if (!link || strchr(link, '/'))
+		return false;
+	path = path_within(root_fd, path);
+
 	const char *slash = strrchr(path, '/');
 
-	for (size_t i = 0; link && slash && !strchr(link, '/') && i < ARRAY_SIZE(places); i++) {
+	for (size_t i = 0; slash && i < ARRAY_SIZE(places); i++) {
 		SCOPED(free)
 		char *candidate = xasprintf("%s%.*s%s/%.255s", places[i].before,
 					    (int)(slash - path), path, places[i].after, link);

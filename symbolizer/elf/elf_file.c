@@ -77,23 +77,27 @@ void elf_file_free(struct elf_file *file)
 	free(file);
 }
 
+/* elf_strptr() would inflate a table that claims to be compressed, to whatever size it claims. */
+static bool is_named(struct reader names, const GElf_Shdr *header, const char *name)
+{
+	reader_seek(&names, header->sh_name);
+
+	const u8 *bytes = reader_take(&names, strlen(name) + 1);
+
+	return bytes && memcmp(bytes, name, strlen(name) + 1) == 0;
+}
+
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, u32 type,
 			  GElf_Shdr *header)
 {
-	size_t names = 0;
-	GElf_Shdr names_header;
+	struct reader names = { 0 };
 
-	if (name && (elf_getshdrstrndx(file->elf, &names) < 0 ||
-		     !gelf_getshdr(elf_getscn(file->elf, names), &names_header) ||
-		     names_header.sh_size > ELF_MAX_SECTION_BYTES))
-		return NULL;
-	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));) {
-		if (!gelf_getshdr(section, header))
-			continue;
-		if (name ? strcmp(elf_strptr(file->elf, names, header->sh_name) ?: "", name) == 0
-			 : header->sh_type == type)
+	if (name)
+		names = elf_file_section_bytes(elf_getscn(file->elf, file->header.e_shstrndx));
+	for (Elf_Scn *section = NULL; (section = elf_nextscn(file->elf, section));)
+		if (gelf_getshdr(section, header) &&
+		    (name ? is_named(names, header, name) : header->sh_type == type))
 			return section;
-	}
 	return NULL;
 }
 
@@ -132,6 +136,13 @@ static size_t locate(const struct elf_file *file, u64 vaddr, size_t size, u64 *f
 		return MIN(size, file->size - *file_offset);
 	}
 	return 0;
+}
+
+size_t elf_file_extent(const struct elf_file *file, u64 vaddr, size_t size)
+{
+	u64 file_offset;
+
+	return locate(file, vaddr, size, &file_offset);
 }
 
 size_t elf_file_read(const struct elf_file *file, u64 vaddr, void *to, size_t size)

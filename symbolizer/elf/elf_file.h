@@ -32,6 +32,8 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name, u32 typ
 struct reader elf_file_section_bytes(Elf_Scn *section);
 const GElf_Phdr *elf_file_segment(const struct elf_file *file, u32 type);
 
+/* How many of the @size bytes that are loaded at @vaddr the file holds. */
+size_t elf_file_extent(const struct elf_file *file, u64 vaddr, size_t size);
 /* How many of the @size bytes that are loaded at @vaddr were read. */
 size_t elf_file_read(const struct elf_file *file, u64 vaddr, void *to, size_t size);
 /* Up to @size bytes that are loaded at @vaddr. They last as long as the file. */

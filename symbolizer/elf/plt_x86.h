@@ -3,6 +3,11 @@
 
 #include "symbolizer/elf/elf_file.h"
 
-/* Calls @visit for each stub, with the index of its callee among the dynamic symbols. */
-void plt_each_stub(const struct elf_file *file,
-		   void (*visit)(u64 vaddr, u32 size, u32 symbol_index, void *), void *context);
+struct plt_stub {
+	u32 vaddr, size;
+	u32 symbol_index;   /* of its callee among the dynamic symbols, or 0 */
+	u32 resolver_vaddr; /* or else of the file's own function that picks the callee: an ifunc */
+};
+
+void plt_each_stub(const struct elf_file *file, void (*visit)(const struct plt_stub *, void *),
+		   void *context);

@@ -1,7 +1,5 @@
 #include "symbolizer/elf/symtab.h"
 
-#include "symbolizer/elf/plt_x86.h"
-
 #define MAX_NAME_LENGTH 16384
 /* How far back a search looks for a function that encloses others. */
 #define MAX_NESTED_SYMBOLS 16
@@ -111,19 +109,28 @@ static void add_symbols(struct symtab *tab, const struct elf_file *file,
 struct plt_naming {
 	struct symtab *tab;
 	const struct symbol_source *source;
+	const struct elf_file *file;
+	u64 symbols_vaddr;
 };
 
-static void add_plt_stub(u64 vaddr, u32 size, u32 symbol_index, void *context)
+static void add_plt_stub(const struct plt_stub *stub, void *context)
 {
 	const struct plt_naming *naming = context;
-	struct symbol entry = { .vaddr = vaddr, .size = size };
-	Elf64_Sym symbol;
+	struct symbol entry = { .vaddr = stub->vaddr, .size = stub->size };
+	Elf64_Sym symbol = { 0 };
 	size_t length = 0;
-	const char *name = read_symbol(naming->source, symbol_index, &symbol)
-				   ? name_of(naming->source, &symbol, &length)
-				   : NULL;
 
-	if (name && add_name(naming->tab, name, length, "@plt", &entry.name))
+	/* The count of the hash tables may leave out the symbols that the file does not define. */
+	if (stub->symbol_index)
+		elf_file_read(naming->file,
+			      naming->symbols_vaddr + stub->symbol_index * sizeof(symbol), &symbol,
+			      sizeof(symbol));
+
+	const char *name = name_of(naming->source, &symbol, &length);
+
+	if (stub->resolver_vaddr)
+		vec_push(&naming->tab->ifunc_stubs, *stub);
+	else if (name && add_name(naming->tab, name, length, "@plt", &entry.name))
 		vec_push(&naming->tab->functions, entry);
 }
 
@@ -133,6 +140,8 @@ static size_t count_dynamic_symbols(const struct elf_file *file)
 	u64 plain = elf_file_dynamic(file, DT_HASH), gnu = elf_file_dynamic(file, DT_GNU_HASH);
 	u32 header[4] = { 0 }, last = 0, chain = 0;
 
+	if (!plain && !gnu)
+		return 0;
 	if (elf_file_read(file, plain ?: gnu, header, sizeof(header)) != sizeof(header) || plain)
 		return header[1];
 
@@ -156,23 +165,16 @@ static size_t count_dynamic_symbols(const struct elf_file *file)
 void symtab_add_dynamic(struct symtab *tab, const struct elf_file *file)
 {
 	u64 symbols = elf_file_dynamic(file, DT_SYMTAB);
-	GElf_Shdr section;
-
-	if (!symbols)
-		return;
-
-	u64 size = elf_file_section(file, NULL, SHT_DYNSYM, &section)
-			   ? section.sh_size
-			   : count_dynamic_symbols(file) * sizeof(Elf64_Sym);
+	u64 size = count_dynamic_symbols(file) * sizeof(Elf64_Sym);
 	struct symbol_source source = {
-		.symbols = elf_file_bytes(file, symbols, size),
+		.symbols = elf_file_bytes(file, symbols, symbols ? size : 0),
 		.names = elf_file_bytes(file, elf_file_dynamic(file, DT_STRTAB),
 					elf_file_dynamic(file, DT_STRSZ)),
 		.is_dynamic = true,
 	};
 
 	add_symbols(tab, file, &source);
-	plt_each_stub(file, add_plt_stub, &(struct plt_naming){ tab, &source });
+	plt_each_stub(file, add_plt_stub, &(struct plt_naming){ tab, &source, file, symbols });
 }
 
 bool symtab_add_static(struct symtab *tab, const struct elf_file *file)
@@ -199,9 +201,36 @@ static int compare_symbols(const void *left, const void *right)
 	return COMPARE(a->vaddr, b->vaddr) ?: COMPARE(a->rank, b->rank) ?: COMPARE(b->name, a->name);
 }
 
+/* An ifunc's symbol is at its resolver, and may come from any of the symbol tables. */
+static void name_ifunc_stubs(struct symtab *tab)
+{
+	VEC(struct symbol) named = { 0 };
+
+	vec_for_each(stub, &tab->ifunc_stubs) {
+		const struct symbol *callee = symtab_at(tab, stub->resolver_vaddr);
+		struct symbol entry = { .vaddr = stub->vaddr, .size = stub->size };
+
+		if (!callee || callee->vaddr != stub->resolver_vaddr)
+			continue;
+
+		/* Adding a name may move the others. */
+		SCOPED(free) char *name = xstrdup(symtab_name(tab, callee));
+
+		if (add_name(tab, name, strlen(name), "@plt", &entry.name))
+			vec_push(&named, entry);
+	}
+	vec_for_each(entry, &named)
+		vec_push(&tab->functions, *entry);
+	if (named.count)
+		vec_sort(&tab->functions, compare_symbols);
+	vec_free(&named);
+	vec_free(&tab->ifunc_stubs);
+}
+
 void symtab_finish(struct symtab *tab)
 {
 	vec_sort(&tab->functions, compare_symbols);
+	name_ifunc_stubs(tab);
 	tab->names = xreallocarray(tab->names, tab->names_size, 1);
 	tab->names_capacity = tab->names_size;
 }
@@ -210,6 +239,7 @@ void symtab_clear(struct symtab *tab)
 {
 	vec_free(&tab->functions);
 	vec_free(&tab->objects);
+	vec_free(&tab->ifunc_stubs);
 	free(tab->names);
 	*tab = (struct symtab){ 0 };
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbolizer/elf/elf_file.h"
+#include "symbolizer/elf/plt_x86.h"
 
 #define SYMTAB_MAX_SYMBOLS 4000000
 #define SYMTAB_MAX_NAME_BYTES (1U << 29)
@@ -19,6 +20,7 @@ struct symtab {
 	VEC(struct symbol) objects;   /* exported data */
 	char *names;
 	size_t names_size, names_capacity;
+	VEC(struct plt_stub) ifunc_stubs; /* only until it is finished */
 };
 
 /* Adds what the file's loader sees. This needs no section headers. */

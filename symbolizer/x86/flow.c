@@ -60,23 +60,40 @@ void flow_enter_function(struct machine *machine)
 	machine_store(machine, machine->registers[X86_SP], machine_first_memory(X86_SP, 0));
 }
 
-/* Rules that count from the CFA are alike from one instruction to the next, and so share rows. */
-static struct unwind_value from_cfa(struct unwind_value value, struct unwind_value cfa)
+/*
+ * Rules that count from the CFA are alike from one instruction to the next, and so share rows. They
+ * also hold during a call, when a scratch register that points into the frame does not.
+ */
+static struct unwind_value locate_saved(const struct machine *machine, struct value value,
+					struct value cfa, struct unwind_value cfa_now)
 {
-	if (value.how == UNWIND_LOAD && cfa.how == UNWIND_SUM && value.base == cfa.base) {
-		value.base = UNWIND_CFA;
-		value.offset = (s32)((u32)value.offset - (u32)cfa.offset);
+	struct unwind_value found = machine_locate(machine, value);
+
+	if (found.how == UNWIND_LOAD && cfa_now.how == UNWIND_SUM && found.base == cfa_now.base)
+		return (struct unwind_value){ .how = UNWIND_LOAD,
+					      .base = UNWIND_CFA,
+					      .addend = found.addend,
+					      .offset = (s32)((u32)found.offset -
+							      (u32)cfa_now.offset) };
+	if (found.how == UNWIND_SUM || cfa_now.how != UNWIND_LOAD)
+		return found;
+	for (u32 i = 0; i < machine->slot_count; i++) {
+		s32 offset = (s32)((u32)machine->slots[i].address.offset - (u32)cfa.offset);
+
+		if (machine_same(machine->slots[i].value, value) &&
+		    machine_same(machine->slots[i].address, value_plus(cfa, offset)))
+			return unwind_load(UNWIND_CFA, offset);
 	}
-	return value;
+	return found;
 }
 
 struct unwind_rule flow_rule_since_entry(const struct machine *machine, struct value cfa)
 {
 	struct unwind_rule rule = { .cfa = machine_locate(machine, cfa) };
 
-	rule.pc = from_cfa(machine_locate(machine, machine_first_memory(X86_SP, 0)), rule.cfa);
-	rule.bp = from_cfa(machine_locate(machine, machine_first_register(X86_BP)), rule.cfa);
-	rule.bx = from_cfa(machine_locate(machine, machine_first_register(X86_BX)), rule.cfa);
+	rule.pc = locate_saved(machine, machine_first_memory(X86_SP, 0), cfa, rule.cfa);
+	rule.bp = locate_saved(machine, machine_first_register(X86_BP), cfa, rule.cfa);
+	rule.bx = locate_saved(machine, machine_first_register(X86_BX), cfa, rule.cfa);
 	if (!rule.cfa.how || !rule.pc.how)
 		return (struct unwind_rule){ .kind = RULE_NONE };
 	rule.kind = RULE_VALUES;

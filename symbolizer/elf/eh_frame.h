@@ -1,0 +1,21 @@
+/* A file's .eh_frame, found as its own unwinder would find it, and opened for libdw. */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "symbolizer/elf/elf_file.h"
+
+struct eh_frame {
+	Dwarf_CFI *cfi; /* NULL if there is none */
+	struct reader bytes;
+	u64 vaddr;
+
+	void *image;
+	Elf *elf;
+};
+
+void eh_frame_open(struct eh_frame *frame, const struct elf_file *file);
+void eh_frame_close(struct eh_frame *frame);
+
+/* Reads an address in one of the DW_EH_PE encodings. @in begins at @vaddr. */
+u64 eh_frame_read_address(struct reader *in, u8 encoding, u64 vaddr);

@@ -12,10 +12,9 @@ LIBS := -lbpf -ldw -lelf -llzma -lz -liberty -lZydis -lunistring -ljansson -lm
 
 SOURCES := $(filter-out daemon/main.c,$(shell find common symbolizer daemon -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
-UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/unit/test_*.c))
 SKELETON := $(BUILD)/mixstack.skel.h
 
-.PHONY: all clean test-unit
+.PHONY: all clean
 .SECONDARY:
 .DELETE_ON_ERROR:
 
@@ -44,12 +43,6 @@ $(SKELETON): $(BUILD)/bpf/mixstack.bpf.o
 $(filter $(BUILD)/daemon/capture/%,$(OBJECTS)): $(SKELETON)
 $(BUILD)/daemon/formats/html.o: $(wildcard daemon/formats/page/*)
 
-$(BUILD)/tests/unit/%: $(BUILD)/tests/unit/%.o $(BUILD)/libmixstack.a
-	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBS) -lcmocka
-
-test-unit: $(UNIT_TESTS)
-	set -e; for test in $^; do $$test; done
-
 # Programs that tests run, built on the product's own code.
 .PHONY: tools
 tools: $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
@@ -60,6 +53,7 @@ $(BUILD)/tests/tools/%: $(BUILD)/tests/tools/%.o $(BUILD)/libmixstack.a
 clean:
 	$(RM) -r $(BUILD)
 
+include tests/unit/unit.mk
 include tests/tests.mk
 
 -include $(shell find $(BUILD) -name '*.d' 2>/dev/null)

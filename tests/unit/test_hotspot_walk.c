@@ -1,0 +1,340 @@
+/*
+ * The walker on a made-up JVM, whose structures have a layout of their own. The one stack is, from
+ * the root: native code, the entry frame, two interpreted methods, a compiled one, and its callee.
+ */
+#include <stdio.h>
+#include <string.h>
+
+#include "bpf/walker/walker.h"
+#include "tests/unit/support/unit.h"
+
+#define SEGMENT_LOG2 6
+#define HEAP_BYTES (1 << 15)
+#define FRAME_WORDS 6
+#define NATIVE_PC 0x401000
+#define LOST_PC 0x501000
+#define NATIVE_TABLE TABLE_FIRST_ID
+#define INTERPRETER_TABLE (TABLE_FIRST_ID + 1)
+
+/* Places in the code heap. A blob's code follows its header. */
+enum {
+	AT_INTERPRETER = 0,
+	AT_CALL_STUB_RETURN = 0x200,
+	AT_CALLER = 0x400,
+	/* It is large, so that the segment map takes more than one hop. */
+	AT_CALLEE = 0x800,
+	AT_FREE = 0x7000,
+	HEADER_BYTES = 0x100,
+};
+
+/* Places in the code of either compiled method. */
+enum {
+	PC_PUSH = 0,
+	PC_SUB = 1,
+	PC_BODY = 5,
+	PC_RETURNED = 10,
+	PC_POP = 14,
+	PC_RET = 15,
+	PC_DEOPT_HANDLER = 0x40,
+	PC_FAR = 0x6000,
+};
+
+static const u8 method_code[] = {
+	0x55,			   /* push rbp */
+	0x48, 0x83, 0xec, 0x20,	   /* sub rsp, 32 */
+	0xe8, 0,    0,	  0,	0, /* call */
+	0x48, 0x83, 0xc4, 0x20,	   /* add rsp, 32 */
+	0x5d,			   /* pop rbp */
+	0xc3,			   /* ret */
+};
+
+struct block {
+	u64 used, name, code_begin, code_end, verified_entry, deopt_handler, method, zero;
+	u32 frame_words, frame_complete, compile_id, stub_offset, orig_pc;
+};
+
+/* Slots of the stack. An interpreted frame's are counted from its rbp. */
+enum {
+	SP_CALLEE = 8,
+	SP_CALLER = SP_CALLEE + FRAME_WORDS,
+	SP_INNER = SP_CALLER + FRAME_WORDS,
+	BP_INNER = SP_INNER + 10,
+	BP_OUTER = BP_INNER + 14,
+	BP_ENTRY = BP_OUTER + 14,
+	WRAPPER = BP_ENTRY + 4,
+	STACK_WORDS = WRAPPER + 4,
+	BCP_SLOT = -8,
+};
+
+static struct image {
+	u64 stack[STACK_WORDS] __attribute__((aligned(16)));
+	u8 heap[HEAP_BYTES] __attribute__((aligned(64)));
+	u8 segment_map[HEAP_BYTES >> SEGMENT_LOG2];
+	char nmethod_name[8];
+	u64 methods[2];
+	u64 thread_local[2];
+	struct anchor thread;
+} image;
+
+static struct walk walk;
+
+#define ADDRESS(place) ((u64)(&image.place))
+#define CODE_OF(blob, pc) ADDRESS(heap[(blob) + HEADER_BYTES + (pc)])
+
+static bool access_is_live(struct walk *w)
+{
+	return w != NULL;
+}
+
+static bool access_memory(struct walk *w, void *to, u32 size, u64 address)
+{
+	(void)w;
+	return address - (u64)&image <= sizeof(image) - size && memcpy(to, (void *)address, size);
+}
+
+static u64 access_stack(struct walk *w, u64 address)
+{
+	u64 word = 0;
+
+	w->now.read_failed |= !access_memory(w, &word, sizeof(word), address);
+	return word;
+}
+
+static int access_mapping(struct walk *w, u64 pc)
+{
+	w->now.mapping = (struct code_mapping){ 0x400000, 0x500000, 0, { NATIVE_TABLE, 1 } };
+	return pc >= w->now.mapping.begin && pc < w->now.mapping.end;
+}
+
+/* Each table has one rule: all native code is a root, and the interpreter always has a frame. */
+static const union unwind_page *access_table_page(struct walk *w, u32 table_id, u32 page)
+{
+	static const union unwind_page rows, root = { .rules[0].kind = RULE_ROOT };
+	static const union unwind_page interpreted = { .rules[0].kind = RULE_INTERPRETED };
+
+	(void)w;
+	return !page ? &rows : table_id == NATIVE_TABLE ? &root : &interpreted;
+}
+
+static int access_learned_rule(struct walk *w, int wanted)
+{
+	(void)w, (void)wanted;
+	return false;
+}
+
+static void access_note_code(struct walk *w, u64 address, u32 check)
+{
+	(void)w, (void)address, (void)check;
+}
+
+static void add_nmethod(size_t at, size_t size, u32 compile_id)
+{
+	struct block block = {
+		.used = 1,
+		.name = ADDRESS(nmethod_name),
+		.code_begin = CODE_OF(at, 0),
+		.code_end = ADDRESS(heap[at + size]),
+		.verified_entry = CODE_OF(at, 0),
+		.deopt_handler = CODE_OF(at, PC_DEOPT_HANDLER),
+		.frame_words = FRAME_WORDS,
+		.frame_complete = PC_BODY,
+		.compile_id = compile_id,
+		.stub_offset = size,
+		.orig_pc = 8,
+	};
+
+	memcpy(image.heap + at, &block, sizeof(block));
+	memcpy(image.heap + at + HEADER_BYTES, method_code, sizeof(method_code));
+	for (size_t i = 0; i < size >> SEGMENT_LOG2; i++)
+		image.segment_map[(at >> SEGMENT_LOG2) + i] = i ? (i - 1) % 254 + 1 : 0;
+}
+
+static void add_interpreted_frame(int bp, int method, u64 return_pc, int caller_bp)
+{
+	image.stack[bp + 1] = return_pc;
+	image.stack[bp] = ADDRESS(stack[caller_bp]);
+	image.stack[bp - 1] = ADDRESS(stack[bp + 2]);
+	image.stack[bp - 3] = ADDRESS(methods[method]);
+	image.stack[bp + BCP_SLOT] = 0x7f0000000100 + method;
+}
+
+static struct hotspot_layout made_up_layout(void)
+{
+#define AT(field) offsetof(struct block, field)
+	return (struct hotspot_layout){
+		.heaps[0] = { ADDRESS(heap), ADDRESS(heap) + HEAP_BYTES, ADDRESS(segment_map) },
+		.log2_segment = SEGMENT_LOG2,
+		.interpreter_begin = ADDRESS(heap[AT_INTERPRETER]),
+		.interpreter_end = ADDRESS(heap[AT_CALL_STUB_RETURN - 0x10]),
+		.interpreter_table = { INTERPRETER_TABLE, 1 },
+		.call_stub_return = ADDRESS(heap[AT_CALL_STUB_RETURN]),
+		.bcp_slot = 8 * BCP_SLOT,
+		.blob = { .read_size = sizeof(struct block),
+			  .block_size = AT(name),
+			  .used = AT(used),
+			  .name = AT(name),
+			  .frame_size = AT(frame_words),
+			  .frame_complete = AT(frame_complete),
+			  .code_begin = AT(code_begin),
+			  .code_end = AT(code_end),
+			  .verified_entry = AT(verified_entry),
+			  .osr_entry = AT(zero),
+			  .deopt_handler = AT(deopt_handler),
+			  .deopt_mh_handler = AT(zero),
+			  .orig_pc = AT(orig_pc),
+			  .stub_offset = AT(stub_offset),
+			  .compile_id = AT(compile_id),
+			  .method = AT(method) },
+		.method = { .shared_begin = ADDRESS(methods), .shared_end = ADDRESS(methods[2]) },
+		.thread = { .tls = 8,
+			    .anchor_sp = offsetof(struct anchor, sp),
+			    .anchor_pc = offsetof(struct anchor, pc),
+			    .anchor_fp = offsetof(struct anchor, fp) },
+	};
+#undef AT
+}
+
+static int build_image(void **state)
+{
+	(void)state;
+	image = (struct image){ .nmethod_name = "nmethod", .thread_local[1] = ADDRESS(thread) };
+	memset(image.segment_map, SEGMENT_FREE, sizeof(image.segment_map));
+	add_nmethod(AT_CALLER, AT_CALLEE - AT_CALLER, 1);
+	add_nmethod(AT_CALLEE, AT_FREE - AT_CALLEE, 2);
+
+	image.stack[BP_ENTRY + 1] = NATIVE_PC;
+	image.stack[BP_ENTRY - 6] = ADDRESS(stack[WRAPPER]);
+	add_interpreted_frame(BP_OUTER, 0, ADDRESS(heap[AT_CALL_STUB_RETURN]), BP_ENTRY);
+	add_interpreted_frame(BP_INNER, 1, ADDRESS(heap[AT_INTERPRETER + 0x20]), BP_OUTER);
+	image.stack[SP_INNER - 1] = ADDRESS(heap[AT_INTERPRETER + 0x40]);
+	image.stack[SP_INNER - 2] = ADDRESS(stack[BP_INNER]);
+	image.stack[SP_CALLER - 1] = CODE_OF(AT_CALLER, PC_RETURNED);
+
+	walk.target.jvm = made_up_layout();
+	walk.start = (struct walk_start){ .thread_pointer = ADDRESS(thread_local) };
+	return 0;
+}
+
+static int describe(char *out, const struct raw_frame *frame)
+{
+	switch (raw_kind(frame)) {
+	case RAW_COMPILED:
+		return sprintf(out, "compiled%u+%u ", frame->check, raw_offset(frame));
+	case RAW_INTERPRETED:
+		return sprintf(out, "%s@%x ",
+			       frame->address == ADDRESS(methods) ? "outer" : "inner",
+			       raw_offset(frame));
+	case RAW_STUB:
+		return sprintf(out, "entry ");
+	case RAW_GAP:
+		return sprintf(out, "gap ");
+	default:
+		return sprintf(out, "native ");
+	}
+}
+
+/* The frames, leaf first. */
+static const char *walk_from(u64 pc, int sp)
+{
+	static char text[32 * WALK_FRAME_SLOTS];
+	char *end = text;
+
+	walk.start.pc = pc;
+	walk.start.registers[X86_SP] = ADDRESS(stack[sp]);
+	walk_begin(&walk, 0);
+	for (int i = 0; i < MAX_WALK_STEPS && !walk_step(&walk); i++)
+		;
+	walk_end(&walk);
+	for (u32 i = 0; i < walk.now.slot; i++)
+		end += describe(end, &walk.frames[i]);
+	return text;
+}
+
+#define INTERPRETED_ON "inner@101 outer@100 entry native "
+#define CALLER_ON "compiled1+10 " INTERPRETED_ON
+
+TEST(compiled_frame_is_left_at_each_stage_of_its_life)
+{
+	static const struct {
+		const char *what;
+		int pc, sp;
+		const char *want;
+	} cases[] = {
+		{ "entry", PC_PUSH, SP_CALLER - 1, "compiled2+0 " CALLER_ON },
+		{ "rbp pushed", PC_SUB, SP_CALLER - 2, "compiled2+1 " CALLER_ON },
+		{ "body", PC_BODY, SP_CALLEE, "compiled2+5 " CALLER_ON },
+		{ "far from the header", PC_FAR, SP_CALLEE, "compiled2+24576 " CALLER_ON },
+		{ "frame dropped", PC_POP, SP_CALLER - 2, "compiled2+14 " CALLER_ON },
+		{ "return", PC_RET, SP_CALLER - 1, "compiled2+15 " CALLER_ON },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++)
+		expect_text(cases[i].what, walk_from(CODE_OF(AT_CALLEE, cases[i].pc), cases[i].sp),
+			    cases[i].want);
+}
+
+TEST(frame_marked_for_deoptimization_shows_its_true_pc)
+{
+	image.stack[SP_CALLER + 1] = image.stack[SP_CALLER - 1];
+	image.stack[SP_CALLER - 1] = CODE_OF(AT_CALLER, PC_DEOPT_HANDLER);
+	image.thread = (struct anchor){ .sp = ADDRESS(stack[SP_CALLER]) };
+	assert_string_equal(walk_from(LOST_PC, 0), "gap " CALLER_ON);
+}
+
+TEST(running_interpreted_frame_takes_its_position_from_the_register)
+{
+	walk.start.registers[X86_BP] = ADDRESS(stack[BP_INNER]);
+	walk.start.registers[X86_R13] = image.stack[BP_INNER + BCP_SLOT] + 0x20;
+	assert_string_equal(walk_from(ADDRESS(heap[AT_INTERPRETER + 0x80]), SP_INNER),
+			    "inner@121 outer@100 entry native ");
+}
+
+TEST(half_built_interpreted_frame_takes_its_method_from_the_register)
+{
+	image.stack[BP_INNER - 3] = 0xbad0;
+	walk.start.registers[X86_BP] = ADDRESS(stack[BP_INNER]);
+	walk.start.registers[X86_BX] = ADDRESS(methods[1]);
+	assert_string_equal(walk_from(ADDRESS(heap[AT_INTERPRETER + 0x80]), BP_INNER - 1),
+			    "inner@0 outer@100 entry native ");
+}
+
+TEST(anchor_bridges_a_gap_and_the_gap_stays_marked)
+{
+	assert_string_equal(walk_from(LOST_PC, 0), "gap ");
+
+	image.thread = (struct anchor){ .sp = ADDRESS(stack[SP_CALLEE]),
+					.pc = CODE_OF(AT_CALLEE, PC_RETURNED) };
+	walk.start.thread_is_loaded = false;
+	assert_string_equal(walk_from(LOST_PC, 0), "gap compiled2+10 " CALLER_ON);
+}
+
+TEST(freed_code_is_a_gap)
+{
+	assert_string_equal(walk_from(ADDRESS(heap[AT_FREE + 8]), SP_CALLEE), "gap ");
+	image.heap[AT_CALLER + offsetof(struct block, used)] = 0;
+	assert_string_equal(walk_from(CODE_OF(AT_CALLEE, PC_BODY), SP_CALLEE), "compiled2+5 gap ");
+}
+
+TEST(cycle_of_interpreted_frames_ends_in_a_gap)
+{
+	image.stack[BP_INNER] = ADDRESS(stack[BP_INNER]);
+	assert_string_equal(walk_from(CODE_OF(AT_CALLEE, PC_BODY), SP_CALLEE),
+			    "compiled2+5 compiled1+10 inner@101 gap ");
+}
+
+#define IMAGE_TEST(name) cmocka_unit_test_setup(name, build_image)
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		IMAGE_TEST(compiled_frame_is_left_at_each_stage_of_its_life),
+		IMAGE_TEST(frame_marked_for_deoptimization_shows_its_true_pc),
+		IMAGE_TEST(running_interpreted_frame_takes_its_position_from_the_register),
+		IMAGE_TEST(half_built_interpreted_frame_takes_its_method_from_the_register),
+		IMAGE_TEST(anchor_bridges_a_gap_and_the_gap_stays_marked),
+		IMAGE_TEST(freed_code_is_a_gap),
+		IMAGE_TEST(cycle_of_interpreted_frames_ends_in_a_gap),
+	};
+
+	return cmocka_run_group_tests_name("HotSpot walk", tests, NULL, NULL);
+}

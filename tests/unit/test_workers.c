@@ -1,0 +1,124 @@
+#include <semaphore.h>
+#include <time.h>
+
+#include "daemon/capture/workers.h"
+#include "tests/unit/support/unit.h"
+
+/* How long until a wait counts as a hang. It is no measure of speed. */
+#define PATIENCE_S 60
+#define STRANDS 8
+#define JOBS_PER_STRAND 500
+
+static struct workers *workers;
+static sem_t has_run, may_end;
+
+static bool some_job_ran(void)
+{
+	struct timespec end = { .tv_sec = time(NULL) + PATIENCE_S };
+
+	return sem_timedwait(&has_run, &end) == 0;
+}
+
+static void report(struct job *job)
+{
+	(void)job;
+	sem_post(&has_run);
+}
+
+static void get_stuck(struct job *job)
+{
+	report(job);
+	sem_wait(&may_end);
+}
+
+TEST(stuck_strands_delay_only_their_own_jobs)
+{
+	static struct job stuck[STRANDS], behind[STRANDS], other;
+
+	for (int i = 0; i < STRANDS; i++) {
+		struct strand *strand = strand_new(workers, false);
+
+		stuck[i].run = get_stuck;
+		behind[i].run = report;
+		strand_post(strand, &stuck[i]);
+		strand_post(strand, &behind[i]);
+		strand_close(strand);
+		workers_wake(workers);
+		assert_true(some_job_ran());
+	}
+	other.run = report;
+	workers_run(workers, &other);
+	assert_true(some_job_ran());
+	assert_false(workers_drain(workers, 10 * NS_PER_MS));
+	assert_int_equal(sem_trywait(&has_run), -1);
+
+	for (int i = 0; i < STRANDS; i++)
+		sem_post(&may_end);
+	assert_true(workers_drain(workers, PATIENCE_S * NS_PER_S));
+	for (int i = 0; i < STRANDS; i++)
+		assert_int_equal(sem_trywait(&has_run), 0);
+}
+
+struct counting_job {
+	struct job job;
+	int *counter, seen;
+};
+
+static void count(struct job *job)
+{
+	struct counting_job *counting = (struct counting_job *)job;
+
+	counting->seen = (*counting->counter)++;
+}
+
+TEST(jobs_of_one_strand_run_in_order)
+{
+	static struct counting_job jobs[JOBS_PER_STRAND][STRANDS];
+	struct strand *strands[STRANDS];
+	int counters[STRANDS] = { 0 };
+	u64 finished = workers_finished_jobs(workers);
+
+	for (int i = 0; i < STRANDS; i++)
+		strands[i] = strand_new(workers, false);
+	for (int turn = 0; turn < JOBS_PER_STRAND; turn++) {
+		for (int i = 0; i < STRANDS; i++) {
+			jobs[turn][i] = (struct counting_job){ { .run = count }, &counters[i], -1 };
+			strand_post(strands[i], &jobs[turn][i].job);
+		}
+		workers_wake(workers);
+	}
+	for (int i = 0; i < STRANDS; i++)
+		strand_close(strands[i]);
+	assert_true(workers_drain(workers, PATIENCE_S * NS_PER_S));
+	assert_int_equal(workers_finished_jobs(workers) - finished, STRANDS * JOBS_PER_STRAND);
+	for (int turn = 0; turn < JOBS_PER_STRAND; turn++)
+		for (int i = 0; i < STRANDS; i++)
+			assert_int_equal(jobs[turn][i].seen, turn);
+}
+
+TEST(held_strand_waits_for_its_release_even_if_closed)
+{
+	static struct job job = { .run = report };
+	struct strand *strand = strand_new(workers, true);
+
+	strand_post(strand, &job);
+	strand_close(strand);
+	assert_false(workers_drain(workers, 10 * NS_PER_MS));
+	assert_int_equal(sem_trywait(&has_run), -1);
+	strand_release(strand);
+	assert_true(some_job_ran());
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(stuck_strands_delay_only_their_own_jobs),
+		cmocka_unit_test(jobs_of_one_strand_run_in_order),
+		cmocka_unit_test(held_strand_waits_for_its_release_even_if_closed),
+	};
+
+	sem_init(&has_run, 0, 0);
+	sem_init(&may_end, 0, 0);
+	workers = workers_new();
+	return cmocka_run_group_tests_name("workers", tests, NULL, NULL);
+}

@@ -1,0 +1,34 @@
+# The unit tests. They need no root. They and the code under them are built apart, with sanitizers.
+SANITIZED := $(BUILD)/sanitized
+SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+SANITIZED_OBJECTS := $(SOURCES:%.c=$(SANITIZED)/%.o)
+UNIT_TESTS := $(patsubst %.c,$(SANITIZED)/%,$(wildcard tests/unit/test_*.c))
+UNIT_SUPPORT := $(patsubst %.c,$(SANITIZED)/%.o,$(wildcard tests/unit/support/*.c))
+UNIT_FIXTURES := $(addprefix $(SANITIZED)/tests/unit/libshapes,.so -stripped.so)
+
+.PHONY: test-unit
+test-unit: $(UNIT_TESTS)
+	set -e; for test in $^; do $$test; done
+
+$(SANITIZED)/%.o: %.c
+	@mkdir -p $(@D)
+	$(CC) $(HOST_FLAGS) $(SANITIZE) -MMD -c -o $@ $<
+
+$(filter $(SANITIZED)/daemon/capture/%,$(SANITIZED_OBJECTS)): $(SKELETON)
+$(SANITIZED)/daemon/formats/html.o: $(wildcard daemon/formats/page/*)
+
+$(SANITIZED)/libunit.a: $(UNIT_SUPPORT) $(SANITIZED_OBJECTS)
+	$(RM) $@
+	@$(AR) rcs $@ $^
+
+$(UNIT_TESTS): %: %.o $(SANITIZED)/libunit.a $(UNIT_FIXTURES)
+	$(CC) $(SANITIZE) $(LDFLAGS) -pthread -o $@ $< $(SANITIZED)/libunit.a $(LIBS) -lcmocka
+
+# Code with known frames, which the tests find beside themselves.
+$(SANITIZED)/tests/unit/libshapes.so: $(addprefix tests/workloads/c/,shapes.c shapes_x86.S shapes.h)
+	@mkdir -p $(@D)
+	$(CC) $(WORKLOAD_FLAGS) -shared -fPIC -Wl,-z,lazy,-soname,libshapes.so -o $@ \
+		$(filter-out %.h,$^)
+
+$(SANITIZED)/%-stripped.so: $(SANITIZED)/%.so
+	strip -o $@ $<

@@ -23,6 +23,7 @@ BENCHMARK_ENV = $(foreach name,$(filter BENCH_%,$(.VARIABLES)),$(name)='$($(name
 
 include tests/workloads/workloads.mk
 include tests/workloads/java.mk
+include tests/workloads/native.mk
 include examples/demo/demo.mk
 include scripts/lint.mk
 
@@ -33,11 +34,11 @@ deps:
 
 test:
 	@scripts/install-packages test
-	@$(MAKE) $(SUBMAKE_FLAGS) all workloads $(UNIT_TESTS)
+	@$(MAKE) $(SUBMAKE_FLAGS) all tools workloads native-workloads $(UNIT_TESTS)
 	@$(MAKE) --no-print-directory test-unit
 	@$(MAKE) --no-print-directory test-e2e
 
-test-e2e: all workloads
+test-e2e: all tools workloads
 	$(SUDO) $(HARNESS_ENV) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
 test-vm:

@@ -1,0 +1,28 @@
+"""Samples on the way from one file to another: in the PLT, and in the loader's lazy binding."""
+
+import pytest
+
+from harness.folded import has_chain, is_whole
+from harness.native import NATIVE, SERVING, record_program, user_frames
+
+CALLER = (*SERVING, "run_imports")
+WAYS = ["bfd", "gold", "lld", "mold", "bfd-ibt", "lld-ibt"]
+
+
+@pytest.mark.parametrize("way", [*WAYS, "now", "no-pie", "static"])
+def test_stub_is_named_for_its_callee_and_unwound(way):
+    profile = record_program([NATIVE / f"importer-{way}"], "imports 200", "faults 200")
+    profile.require(0.99, is_whole)
+    profile.under("call_imports").require(1, lambda stack: has_chain(stack, CALLER))
+    assert not profile.under("call_imports").matching(r"^importer-.*\+0x").total
+    profile.under("strlen@plt").require(1, lambda stack: is_whole(stack) and user_frames(stack)[
+        -2] in ("call_imports", "run_faults"))
+
+
+@pytest.mark.parametrize("way", WAYS)
+def test_lazy_binding_is_unwound(way):
+    # With this the loader looks the function up at every call.
+    profile = record_program(["env", "LD_BIND_NOT=1", NATIVE / f"importer-{way}"], "imports 300")
+    profile.require(0.99, lambda stack: is_whole(stack) and has_chain(stack, CALLER))
+    profile.require(0.8, lambda stack: "call_imports" in stack[:-1] and stack[
+        stack.index("call_imports") + 1].startswith(("_dl_runtime_resolve", "ld-linux")))

@@ -35,6 +35,7 @@ void flags_read(struct jvm *jvm)
 		bool *value;
 	} wanted[] = {
 		{ "DebugNonSafepoints", &jvm->flags.debug_non_safepoints },
+		{ "UseCompressedClassPointers", &jvm->flags.compressed_classes },
 		{ "UseCompressedOops", &jvm->flags.compressed_oops },
 		{ "UseZGC", &jvm->flags.zgc },
 		{ "ZGenerational", &jvm->flags.zgc_is_generational },

@@ -31,7 +31,8 @@ struct jvm {
 	u32 major_version;
 	char version[64];
 	struct {
-		bool debug_non_safepoints, compressed_oops, zgc, zgc_is_generational;
+		bool debug_non_safepoints, compressed_oops, compressed_classes;
+		bool zgc, zgc_is_generational;
 	} flags;
 	struct hotspot_layout layout;
 	struct naming_layout naming;
@@ -46,6 +47,9 @@ struct jvm {
 	u64 stub_list, stub_list_head;
 	bool stub_list_was_sought;
 	char stub_name[256];
+
+	u64 metaspace_lists[2]; /* the second is 0 if there is no class space */
+	u32 metaspace_searches;
 };
 
 /* jvm.c. Pointers to methods do not last past this. */
@@ -73,6 +77,9 @@ void continuations_read(struct jvm *jvm);
 u64 class_find_core(const struct jvm *jvm, const char *name);
 u32 class_instance_size(const struct jvm *jvm, u64 klass);
 u32 class_field_offset(const struct jvm *jvm, u64 klass, const char *name);
+
+/* regions.c. One of ZGC's global variables, named without its prefix, as in "AddressBadMask". */
+u64 zgc_global(const struct jvm *jvm, const char *name);
 
 /* blobs.c */
 const struct hotspot_heap *blob_heap(const struct jvm *jvm, u64 address);

@@ -7,6 +7,7 @@
 #include "include/frame_kind.h"
 #include "include/hotspot.h"
 #include "include/record.h"
+#include "symbolizer/memory/range.h"
 #include "symbolizer/module.h"
 #include "symbolizer/target.h"
 
@@ -45,6 +46,17 @@ void jvm_each_blob(const struct jvm *jvm, void (*visit)(const struct hotspot_blo
 typedef void code_visitor(u64 begin, u64 end, const char *name, void *context);
 void jvm_name_blob(struct jvm *jvm, const struct hotspot_blob *blob, code_visitor *visit,
 		   void *context);
+
+/*
+ * The reserved addresses of the Java heap. False if they are unknown or not yet reserved. For ZGC
+ * they span all that it may use, with each of its views and the gaps between them.
+ */
+bool jvm_heap_range(const struct jvm *jvm, u64 *begin, u64 *end);
+/* Whether the heap is shared mappings of a file in memory, as ZGC's is. */
+bool jvm_heap_is_shared(const struct jvm *jvm);
+/* These call @visit for each reserved range. Metaspace includes the class space. */
+void jvm_each_code_range(const struct jvm *jvm, range_visitor *visit, void *context);
+bool jvm_each_metaspace_range(struct jvm *jvm, range_visitor *visit, void *context);
 
 /* The blob that holds @pc, for diagnostics; to be freed. NULL outside the code cache. */
 char *jvm_describe_pc(struct jvm *jvm, u64 pc);

@@ -1,0 +1,160 @@
+/*
+ * The addresses reserved for metaspace. They are in two VirtualSpaceLists, which VMStructs leaves
+ * out, and symbols may be stripped. So a list is found by its shape, and believed only if its nodes
+ * add up to the size that it keeps of them.
+ */
+#include "symbolizer/hotspot/internal.h"
+
+#include "common/text.h"
+
+#define MAX_LIBRARY_DATA_BYTES (16 << 20)
+#define MAX_NODES 65536
+/* A bound on the reads of one search, whatever the library's data points at. */
+#define MAX_SEARCH_READS 500000
+#define ATTEMPTS 3
+#define LIST_WORDS 10
+/* A node opens with the next one. Its ReservedSpace, a base and a size, is within these words. */
+#define NODE_WORDS 6
+/* JDK 16 rewrote metaspace. */
+#define FIRST_ELASTIC_VERSION 16
+
+struct node {
+	u64 words[NODE_WORDS];
+};
+
+struct list_reader {
+	const struct jvm *jvm;
+	VEC(struct node) nodes;
+	int base_at; /* the word of each node that has its base */
+	u32 reads;
+};
+
+static bool read_block(struct list_reader *in, u64 address, void *to, size_t size)
+{
+	return address >= PAGE_BYTES && address % 8 == 0 && in->reads++ < MAX_SEARCH_READS &&
+	       target_read(in->jvm->target, address, to, size);
+}
+
+/* In words, or 0 if the nodes have no ReservedSpace at that place. */
+static u64 total_size(const struct list_reader *in)
+{
+	u64 sum = 0;
+
+	vec_for_each(node, &in->nodes) {
+		u64 base = node->words[in->base_at], size = node->words[in->base_at + 1];
+
+		if (!base || !size || (base | size) % PAGE_BYTES)
+			return 0;
+		sum += size;
+	}
+	return sum / 8;
+}
+
+static bool read_nodes(struct list_reader *in, u64 next, u64 limit)
+{
+	struct node node;
+
+	for (in->nodes.count = 0; next; next = node.words[0]) {
+		if (in->nodes.count == limit || !read_block(in, next, &node, sizeof(node)))
+			return false;
+		vec_push(&in->nodes, node);
+	}
+	return true;
+}
+
+/*
+ * Up to JDK 15: the first node, the current one, a flag, reserved words, committed words, a count.
+ * Later: a vtable, a name and the first node, and then the two sizes at a place that varies.
+ */
+static bool read_list(struct list_reader *in, u64 address)
+{
+	bool is_elastic = in->jvm->major_version >= FIRST_ELASTIC_VERSION;
+	u64 words[LIST_WORDS];
+
+	if (!read_block(in, address, words, sizeof(words)))
+		return false;
+	if (is_elastic ? !read_nodes(in, words[2], MAX_NODES)
+		       : words[5] > MAX_NODES || !read_nodes(in, words[0], words[5]) ||
+				 in->nodes.count != words[5])
+		return false;
+	for (in->base_at = 1; in->base_at < NODE_WORDS - 1; in->base_at++) {
+		u64 total = total_size(in);
+
+		for (int at = 3; total && at < (is_elastic ? LIST_WORDS - 1 : 4); at++)
+			if (words[at] == total && words[at + 1] <= total)
+				return true;
+	}
+	return false;
+}
+
+/* The list that a static variable leads to, or 0. From JDK 16 that is by way of a named context. */
+static u64 list_behind(struct list_reader *in, u64 pointer)
+{
+	u64 context[2];
+	char name[32];
+
+	if (in->jvm->major_version < FIRST_ELASTIC_VERSION)
+		return read_list(in, pointer) ? pointer : 0;
+	if (!read_block(in, pointer, context, sizeof(context)) || context[0] < in->jvm->bias ||
+	    !target_read_text(in->jvm->target, context[0], name, sizeof(name)) ||
+	    !text_ends_with(name, "class-space"))
+		return 0;
+	return read_list(in, context[1]) ? context[1] : 0;
+}
+
+static void find_lists(struct jvm *jvm, struct list_reader *in)
+{
+	size_t found = 0, wanted = 1 + jvm->flags.compressed_classes;
+	u64 lists[ARRAY_SIZE(jvm->metaspace_lists)] = { 0 };
+
+	vec_for_each(segment, &jvm->libjvm->segments) {
+		u64 begin = (jvm->bias + segment->p_vaddr + segment->p_filesz) & ~7ULL;
+		u64 size = MIN(segment->p_memsz - segment->p_filesz, MAX_LIBRARY_DATA_BYTES);
+		SCOPED(free) u64 *words = xcalloc(size, 1);
+		size_t count = target_read_some(jvm->target, begin, words, size) / sizeof(*words);
+
+		for (size_t i = 0; i < count && found < wanted; i++) {
+			u64 list = list_behind(in, words[i]);
+
+			if (list && list != lists[0])
+				lists[found++] = list;
+		}
+	}
+	if (found == wanted)
+		memcpy(jvm->metaspace_lists, lists, sizeof(lists));
+}
+
+/* A list does not add up at the moment that it grows. */
+static bool visit_list(struct list_reader *in, u64 list, range_visitor *visit, void *context)
+{
+	for (int attempt = 0; attempt < ATTEMPTS; attempt++) {
+		in->reads = 0;
+		if (!read_list(in, list))
+			continue;
+		vec_for_each(node, &in->nodes) {
+			const u64 *space = &node->words[in->base_at];
+
+			visit(space[0], space[0] + space[1], context);
+		}
+		return true;
+	}
+	return false;
+}
+
+bool jvm_each_metaspace_range(struct jvm *jvm, range_visitor *visit, void *context)
+{
+	struct list_reader in = { .jvm = jvm };
+
+	if (!jvm->metaspace_lists[0] && jvm->metaspace_searches < ATTEMPTS) {
+		jvm->metaspace_searches++;
+		find_lists(jvm, &in);
+	}
+
+	bool is_whole = jvm->metaspace_lists[0];
+
+	for (size_t i = 0; i < ARRAY_SIZE(jvm->metaspace_lists); i++)
+		if (jvm->metaspace_lists[i])
+			is_whole &= visit_list(&in, jvm->metaspace_lists[i], visit, context);
+	vec_free(&in.nodes);
+	return is_whole;
+}

@@ -1,0 +1,61 @@
+/* The addresses that the JVM has reserved for its heap and its code. */
+#include "symbolizer/hotspot/internal.h"
+
+/* Without generations, the views of the heap begin at 1, 2 and 4 times its greatest offset. */
+#define ZGC_VIEWS_END 5
+
+u64 zgc_global(const struct jvm *jvm, const char *name)
+{
+	/* While JDK 21 had both kinds, the older one's names began with X. */
+	bool is_x = !jvm->flags.zgc_is_generational &&
+		    vmstructs_optional(&jvm->structs, "XGlobalsForVMStructs");
+	char prefix = is_x ? 'X' : 'Z';
+	SCOPED(free) char *instance = xasprintf("%cGlobalsForVMStructs::_instance_p", prefix);
+	SCOPED(free) char *field = xasprintf("%cGlobalsForVMStructs::_%c%s", prefix, prefix, name);
+	u64 pointers = target_read_word(jvm->target, vmstructs_optional(&jvm->structs, instance));
+	u64 offset;
+
+	if (!pointers || !vmstructs_find(&jvm->structs, field, &offset))
+		return 0;
+	return target_read_word(jvm->target, target_read_word(jvm->target, pointers + offset));
+}
+
+bool jvm_heap_range(const struct jvm *jvm, u64 *begin, u64 *end)
+{
+	const struct vmstructs *structs = &jvm->structs;
+	u64 heap = target_read_word(jvm->target,
+				    vmstructs_optional(structs, "Universe::_collectedHeap"));
+	u64 offset_mask = jvm->flags.zgc ? zgc_global(jvm, "AddressOffsetMask") : 0;
+	u64 region, start = 0, size = 0;
+
+	/* After JDK 11, ZGC leaves the heap's own record of this empty. */
+	if (offset_mask) {
+		start = offset_mask + 1;
+		size = jvm->flags.zgc_is_generational ? start : (ZGC_VIEWS_END - 1) * start;
+	} else if (heap && vmstructs_find(structs, "CollectedHeap::_reserved", &region)) {
+		start = target_read_word(jvm->target,
+					 heap + region +
+						 vmstructs_optional(structs, "MemRegion::_start"));
+		size = 8 * target_read_word(
+				   jvm->target,
+				   heap + region +
+					   vmstructs_optional(structs, "MemRegion::_word_size"));
+	}
+	if (!start || start + size <= start)
+		return false;
+	*begin = start;
+	*end = start + size;
+	return true;
+}
+
+bool jvm_heap_is_shared(const struct jvm *jvm)
+{
+	return jvm->flags.zgc;
+}
+
+void jvm_each_code_range(const struct jvm *jvm, range_visitor *visit, void *context)
+{
+	for (int i = 0; i < HOTSPOT_MAX_HEAPS; i++)
+		if (jvm->layout.heaps[i].low)
+			visit(jvm->layout.heaps[i].low, jvm->layout.heaps[i].high, context);
+}

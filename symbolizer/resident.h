@@ -1,0 +1,41 @@
+/* Where a process's resident memory is. It takes no probes, and these calls may block. */
+#pragma once
+
+#include "symbolizer/hotspot/jvm.h"
+
+enum resident_part {
+	RESIDENT_JAVA_HEAP,
+	RESIDENT_METASPACE,
+	RESIDENT_CODE_CACHE,
+	RESIDENT_THREAD_STACKS,
+	RESIDENT_MALLOC,
+	RESIDENT_FILES,
+	RESIDENT_OTHER, /* all that is not proven to be one of the above */
+	RESIDENT_PART_COUNT
+};
+
+struct resident {
+	u64 bytes[RESIDENT_PART_COUNT];
+	u64 total;				 /* their sum, which is the kernel's Rss */
+	u64 reserved_bytes[RESIDENT_PART_COUNT]; /* addresses that are mapped, resident or not */
+	/* Of the Java heap's bytes, those that are the same pages again, in another of ZGC's views.
+	 */
+	u64 repeated_bytes;
+	u64 swapped_bytes, hugetlb_bytes; /* the kernel counts neither as resident */
+	u32 threads;
+
+	/* Why some of a part is under RESIDENT_OTHER. */
+	bool lacks_heap, lacks_metaspace;
+	bool lacks_large_blocks; /* the search for malloc's own mappings was cut short */
+	u32 missed_stacks;
+	const char *other_allocator; /* one that is loaded and is not glibc's, or NULL */
+};
+
+/* @jvm may be NULL. It is cheap enough to call every few seconds. */
+int resident_read(struct target *target, struct jvm *jvm, struct resident *out, struct error *err);
+/* The same, but it may take seconds over the search for malloc's own mappings. */
+int resident_read_fully(struct target *target, struct jvm *jvm, struct resident *out,
+			struct error *err);
+
+/* The resident bytes of any range of addresses. 0 if the process is gone. */
+u64 resident_in_range(struct target *target, u64 begin, u64 end);

@@ -171,6 +171,20 @@ WALK_STEP int compiled_step_shape(struct walk *w, int shape)
 	return true;
 }
 
+/* Whether the code at @offset pops a register other than rbp. */
+#define CODE_POPS_ARGUMENT(w, offset)                                               \
+	(((CODE_BYTE(w, offset) & 0xf8) == 0x58 && CODE_BYTE(w, offset) != 0x5d) || \
+	 (CODE(w, u16, offset) & 0xf8ff) == 0x5841)
+
+/* C1 pushes two arguments for its subtype check, which leaves sp aligned as in a plain frame. */
+WALK_STEP int compiled_has_pushed_arguments(struct walk *w)
+{
+	REQUIRE(w);
+	if (!w->now.is_interrupted && !walk_read_code(w, w->now.pc))
+		return false;
+	return CODE_POPS_ARGUMENT(w, 0) || (CODE_BYTE(w, 0) == 0xe8 && CODE_POPS_ARGUMENT(w, 5));
+}
+
 WALK_STEP int compiled_step(struct walk *w)
 {
 	REQUIRE(w);
@@ -194,7 +208,8 @@ WALK_STEP int compiled_step(struct walk *w)
 	compiled_emit(w, pc,
 		      shape != SHAPE_COMPLETE || pc < blob->frame_complete ? RAW_NO_POSITION : 0);
 	if (!access_learned_rule(w, false)) {
-		if (compiled_step_shape(w, shape)) {
+		if ((shape != SHAPE_COMPLETE || !compiled_has_pushed_arguments(w)) &&
+		    compiled_step_shape(w, shape)) {
 			/* Below pushed words may lie the return address of an earlier call. */
 			if (shape == SHAPE_COMPLETE && !compiled_was_called_from(w, w->now.pc))
 				walk_flag_last_frame(w, RAW_UNPROVEN);

@@ -12,6 +12,7 @@
 #define EXTENSION_STEPS 96
 #define EXTENSION_WINDOW_BYTES 1024
 #define POP_BP 0x5d
+#define ENTER "\x55\x48\x8b\xec" /* push rbp; mov rbp, rsp */
 
 /* How sure an exit is. A jump is taken for a tail call, which it nearly always is. */
 enum certainty {
@@ -89,6 +90,50 @@ static void note_exit(struct flow_search *search, const struct instruction *exit
 		search->budget = 0;
 }
 
+struct entry_search {
+	u64 pc;
+	struct unwind_rule rule;
+};
+
+static bool stop_at_pc(struct flow_search *search, u64 address, const struct machine *machine)
+{
+	struct entry_search *wanted = search->context;
+
+	if (address != wanted->pc)
+		return true;
+	wanted->rule =
+		flow_rule_since_entry(machine, value_plus(machine_first_register(X86_SP), 8));
+	search->budget = 0;
+	return false;
+}
+
+/*
+ * The AVX2 digests align sp and put rbp to other use. Seen from their exit, the caller is two loads
+ * away, which no rule can say; from their entry, it is a fixed distance from the saved sp.
+ */
+static struct unwind_rule rule_from_entry(const struct code *code, u64 pc)
+{
+	struct entry_search wanted = { .pc = pc };
+	SCOPED(free) u8 *is_visited = xcalloc(1, code->size);
+	struct flow_search search = { .code = code,
+				      .is_visited = is_visited,
+				      .budget = MAX_STEPS,
+				      .before = stop_at_pc,
+				      .context = &wanted };
+	struct machine machine;
+
+	for (u64 entry = pc - strlen(ENTER); code_holds(code, entry); entry--) {
+		if (memcmp(code->bytes + (entry - code->address), ENTER, strlen(ENTER)) == 0) {
+			flow_enter_function(&machine);
+			flow_follow(&search, entry, &machine);
+			break;
+		}
+	}
+	if (wanted.rule.kind == RULE_VALUES)
+		wanted.rule.kind = RULE_TO_JAVA;
+	return wanted.rule;
+}
+
 struct unwind_rule jvm_learn_rule(const struct jvm *jvm, const struct hotspot_blob *blob, u64 pc)
 {
 	struct exit_search best = { .blob = blob };
@@ -111,6 +156,9 @@ struct unwind_rule jvm_learn_rule(const struct jvm *jvm, const struct hotspot_bl
 	machine_init(&machine);
 	machine.stack_is_aligned = true;
 	flow_follow(&search, pc, &machine);
+	if (!best.certainty && !hotspot_is_nmethod(blob) && !is_adapter(blob) &&
+	    code_holds(&code, pc))
+		return rule_from_entry(&code, pc);
 	return best.rule;
 }
 

@@ -69,7 +69,11 @@ WALK_STEP int interpreted_emit(struct walk *w, u64 method, u64 bcp)
 		w->now.method_check = interpreted_method_check(w, method);
 		access_note_code(w, method, w->now.method_check);
 	}
-	/* During a full collection JDK 8 keeps an index in the slot, which is too rare to send. */
+	/* During a full collection JDK 8 keeps an index in the slot, in place of the address. */
+	if (bcp && bcp < MAX_BYTECODES)
+		bcp += walk_read_word(w, method + w->target.jvm.method.const_method) +
+		       w->target.jvm.method.const_method_size;
+
 	u32 info = bcp < MAX_BYTECODES ? RAW_INTERPRETED | RAW_NO_POSITION
 				       : RAW_INTERPRETED | (u32)bcp << RAW_OFFSET_SHIFT;
 

@@ -5,7 +5,7 @@ import signal
 import subprocess
 import time
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Callable, Optional, Sequence
 
@@ -119,3 +119,10 @@ def _sql(setting: Setting, jar: str, url: str) -> Recording:
 
 def h2(setting: Setting) -> Recording:
     return _sql(setting, "h2.jar", f"jdbc:h2:{setting.folder}/orders")
+
+
+def hsqldb(setting: Setting) -> Recording:
+    """This version is too old to register its own driver."""
+    flags = (*setting.jvm_flags, "-Djdbc.drivers=org.hsqldb.jdbcDriver")
+    return _sql(replace(setting, jvm_flags=flags), "hsqldb1.8.0.jar",
+                f"jdbc:hsqldb:file:{setting.folder}/orders")

@@ -27,8 +27,8 @@ PROGRAMS = {
     "tomcat": programs.tomcat,
     "h2": programs.h2,
 }
-# Debian builds H2 for Java 11.
-OLDEST_JDK = {"h2": 11}
+# Debian builds H2 for Java 11, so on JDK 8 another database runs the same statements.
+STAND_INS = {(8, "h2"): programs.hsqldb}
 
 
 @dataclass(frozen=True)
@@ -64,15 +64,13 @@ def run() -> Iterator[object]:
     keep = os.environ.get("BENCH_KEEP")
     for jdk, mode, name in product(chosen_jdks(), _chosen("BENCH_MODES", MODES),
                                    _chosen("BENCH_PROGRAMS", PROGRAMS)):
-        title = f"JDK {jdk.version:<3}{mode:<8}{name:<7}"
-        if jdk.version < OLDEST_JDK.get(name, 0):
-            yield f"{title} needs JDK {OLDEST_JDK[name]}"
-            continue
+        program = STAND_INS.get((jdk.version, name), PROGRAMS[name])
+        title = f"JDK {jdk.version:<3}{mode:<8}{program.__name__:<7}"
         with tempfile.TemporaryDirectory() as folder:
-            recording = PROGRAMS[name](programs.Setting(jdk, MODES[mode], seconds, Path(folder)))
+            recording = program(programs.Setting(jdk, MODES[mode], seconds, Path(folder)))
         if keep:
             Path(keep).mkdir(parents=True, exist_ok=True)
-            stem = Path(keep, f"jdk{jdk.version}-{mode}-{name}")
+            stem = Path(keep, f"jdk{jdk.version}-{mode}-{program.__name__}")
             stem.with_suffix(".log").write_text(recording.stderr)
             stem.with_suffix(".folded").write_text(recording.profile.folded())
         yield Row(title, recording)

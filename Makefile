@@ -35,10 +35,12 @@ $(BUILD)/%.bpf.o: %.bpf.c
 	@mkdir -p $(@D)
 	$(CLANG) $(BPF_FLAGS) -MMD -c -o $@ $<
 
-# Linking drops the DWARF, which the kernel has no use for.
+# Linking drops the DWARF, which the kernel has no use for. What bpftool writes is not linted.
 $(SKELETON): $(BUILD)/bpf/mixstack.bpf.o
 	$(BPFTOOL) gen object $(BUILD)/mixstack.linked.o $<
-	$(BPFTOOL) gen skeleton $(BUILD)/mixstack.linked.o name mixstack_bpf > $@
+	echo '/* NOLINTBEGIN */' > $@
+	$(BPFTOOL) gen skeleton $(BUILD)/mixstack.linked.o name mixstack_bpf >> $@
+	echo '/* NOLINTEND */' >> $@
 
 $(filter $(BUILD)/daemon/capture/%,$(OBJECTS)): $(SKELETON)
 $(BUILD)/daemon/formats/html.o: $(wildcard daemon/formats/page/*)

@@ -15,4 +15,4 @@ static inline void lock_drop(pthread_mutex_t **mutex)
 
 /* Holds @mutex to the end of the scope. */
 #define LOCKED(mutex) \
-	__attribute__((cleanup(lock_drop), unused)) pthread_mutex_t *locked_ = lock_take(mutex)
+	pthread_mutex_t *locked_ __attribute__((cleanup(lock_drop), unused)) = lock_take(mutex)

@@ -197,6 +197,7 @@ static struct file *release(struct files *files, struct file *file)
 		struct file *oldest = files->idle;
 
 		leave_idle_list(files, oldest);
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an idle file is in it. */
 		HASH_DEL(files->by_key, oldest);
 		LL_PREPEND(evicted, oldest);
 	}

@@ -9,6 +9,7 @@ KERNELS ?= 6.1 6.12
 JDKS ?=
 PYTEST_FLAGS ?=
 BENCHMARKS ?=
+VM_TESTS := tests/e2e/test_each_capture.py tests/e2e/test_whole_machine.py
 
 JDK_HOME = $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
 JNI_FLAGS = -isystem $(JDK_HOME)/include -isystem $(JDK_HOME)/include/linux
@@ -48,7 +49,7 @@ test-vm:
 
 test-vm-%: all workloads
 	VM_RESULTS=$(BUILD)/vm-results tests/vm/run $* $(HARNESS_ENV) MIXSTACK_PATIENCE=300 \
-		$(PYTHON) -m pytest tests/e2e/test_each_capture.py $(PYTEST_FLAGS)
+		$(PYTHON) -m pytest $(VM_TESTS) $(PYTEST_FLAGS)
 
 bench:
 	@scripts/install-packages bench

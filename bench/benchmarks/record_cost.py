@@ -17,7 +17,7 @@ def run() -> Iterator[Figure]:
     with start_mixed(chosen_jdks()[0]) as jvm:
         jvm.begin("run", 10 * SECONDS * 1000)
         started = time.monotonic()
-        with mixstack.record(jvm, "-i", "10ms", "-d", SECONDS) as capture:
+        with mixstack.Capture("record", "-p", jvm.pid, "-i", "10ms", "-d", SECONDS) as capture:
             live = time.monotonic()
             # Maps only grow during a capture, and are gone once it has ended.
             time.sleep(SECONDS - 1)

@@ -18,9 +18,12 @@ def pytest_sessionstart():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(feature): exists only for JDKs with this feature")
+    config.addinivalue_line("markers", "whole_machine: exists only inside tests/vm/run")
 
 
 def _can_exist(item):
+    if item.get_closest_marker("whole_machine") and "MIXSTACK_IN_VM" not in os.environ:
+        return False
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     needs = (*parameters.values(), *(mark.args[0] for mark in item.iter_markers("needs")))
     return all(need.is_in(parameters["jdk"]) for need in needs if isinstance(need, Feature))

@@ -8,7 +8,7 @@ import signal
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Optional
+from typing import Optional, Sequence
 
 from .folded import Profile
 from .process import Argument, Process
@@ -61,13 +61,30 @@ def run(*arguments: Argument, cwd: Optional[Argument] = None) -> Result:
 class Capture(Process):
     """A running mixstack. Once built, its probes are live."""
 
-    def __init__(self, *arguments: Argument) -> None:
-        super().__init__([BINARY, *arguments])
+    def __init__(self, *arguments: Argument, program: Sequence[Argument] = (BINARY,)) -> None:
+        super().__init__([*program, *arguments])
         try:
             self.wait_for("live probes", lambda: LIVE_LINE.search(self.stderr))
         except BaseException:
             self.close()
             raise
+
+    def settle(self) -> Capture:
+        """Waits until it has nothing to do. On a busy machine, probes go live before the unwind
+        tables are built, and only tests of a cold start should depend on what happens then."""
+        def is_asleep(thread: Path) -> bool:
+            try:
+                return (thread / "stat").read_text().rpartition(") ")[2][0] in "SZ"
+            except OSError:
+                return True
+
+        def is_idle() -> Optional[bool]:
+            # One look could miss work that is being handed from thread to thread.
+            return all(is_asleep(thread) for _ in range(3)
+                       for thread in Path(f"/proc/{self.pid}/task").glob("*")) or None
+
+        self.wait_for("its tables", is_idle)
+        return self
 
     def finish(self) -> Result:
         """Waits for the capture to end by itself."""
@@ -81,8 +98,8 @@ class Capture(Process):
 def record(target: Process, *flags: Argument) -> Capture:
     """Samples every millisecond, unless `flags` give an interval."""
     interval = () if "-i" in flags else ("-i", "1ms")
-    return Capture("record", "-p", target.pid, *interval, *flags)
+    return Capture("record", "-p", target.pid, *interval, *flags).settle()
 
 
 def leaks(target: Process, *flags: Argument) -> Capture:
-    return Capture("leaks", "-p", target.pid, *flags)
+    return Capture("leaks", "-p", target.pid, *flags).settle()

@@ -13,6 +13,7 @@ import java.util.HashMap;
 import java.util.LinkedList;
 import java.util.Random;
 import java.util.RandomAccess;
+import java.util.concurrent.CompletableFuture;
 import java.util.zip.CRC32;
 import javax.crypto.Cipher;
 import javax.crypto.spec.IvParameterSpec;
@@ -21,13 +22,15 @@ import javax.crypto.spec.SecretKeySpec;
 /**
  * Spends its time where frames are half built, or are not the compiler's usual ones. A command is
  * the name of a part and CPU_MS. Each part runs in a new thread, whose id is the answer, since a
- * broken stack may not say which part it belongs to.
+ * broken stack may not say which part it belongs to. "tour CPU_MS" starts a thread that goes round
+ * all parts for ever, and answers with its id after the first round, in which each gets CPU_MS.
  */
 public final class HardFrames {
     private interface Step {
         void run() throws Throwable;
     }
 
+    private static final int TOUR_STOP_MILLIS = 10;
     private static final RuntimeException THROWN = new IllegalStateException();
     private static final Object[] THINGS = {
         new ArrayList<>(), new LinkedList<>(), new HashMap<>(), "text", 1, 2L, new int[0],
@@ -248,7 +251,32 @@ public final class HardFrames {
         }
     }
 
+    private static void runEachPart(int cpuMillis) throws Throwable {
+        for (Method part : HardFrames.class.getDeclaredMethods()) {
+            if (part.getReturnType() == Step.class) {
+                HardFrames frames = new HardFrames();
+                frames.hammer((Step) part.invoke(frames), cpuMillis);
+                frames.partIsOver = true;
+            }
+        }
+    }
+
+    private static String tour(int cpuMillis) throws Exception {
+        CompletableFuture<Integer> tid = new CompletableFuture<>();
+        start(() -> {
+            runEachPart(cpuMillis);
+            tid.complete(Leaf.threadId());
+            while (true) {
+                runEachPart(TOUR_STOP_MILLIS);
+            }
+        });
+        return "tid=" + tid.get();
+    }
+
     private static String runPart(String name, int[] numbers) throws Exception {
+        if (name.equals("tour")) {
+            return tour(numbers[0]);
+        }
         HardFrames frames = new HardFrames();
         Step step = (Step) HardFrames.class.getDeclaredMethod(name).invoke(frames);
         int[] tid = {0};
@@ -261,6 +289,8 @@ public final class HardFrames {
     }
 
     public static void main(String[] args) throws Exception {
+        Leaf.threadId(); // loads its library, which is not the first part's work
         Commands.serve(HardFrames::runPart);
+        System.exit(0);
     }
 }

@@ -1,0 +1,188 @@
+"""Other JITs are named by their perf maps, and other tools name Java by the map that we write."""
+
+import os
+import re
+import shutil
+import signal
+import time
+from pathlib import Path
+
+import pytest
+
+from harness import mixstack
+from harness.folded import is_whole
+from harness.isolation import Container, start_contained_java, with_tmp
+from harness.jdk import chosen_jdks
+from harness.native import tool
+from harness.process import Process
+from harness.workload import SOURCES, Workload, start_java
+
+# It covers every address.
+DECOY = "0 7fffffffffff decoy\n"
+BURN = "workloads/Spin.burn"
+NOBODY = 65534
+
+
+@pytest.fixture
+def tmp(tmp_path):
+    """The container's /tmp."""
+    folder = tmp_path / "container"
+    folder.mkdir()
+    return folder
+
+
+def start_node(tmp, *flags):
+    shutil.copy(SOURCES / "node/spin.js", tmp)
+    # Node's log goes to the current folder. Inlined functions would have no frames.
+    return Container(tmp, "env", "--chdir=/tmp", shutil.which("node"), "--no-turbo-inlining",
+                     *flags, "spin.js")
+
+
+def record_spin(node, **how):
+    with mixstack.Capture("record", "-p", node.outer_pid, "-i", "1ms", **how) as capture:
+        node.run("spin", 300)
+        return capture.stop()
+
+
+def is_in_churn(stack):
+    return re.search(r"\bspin /tmp/spin\.js:\d+[^;]*;[^;]*\bchurn /tmp/spin\.js:\d+",
+                     ";".join(stack))
+
+
+def test_node_in_a_container_is_named_by_its_own_map(tmp, tmp_path):
+    host = tmp_path / "host"
+    host.mkdir()
+    shutil.copy(mixstack.BINARY, host / "mixstack")
+    with start_node(tmp, "--perf-basic-prof", "--interpreted-frames-native-stack") as node:
+        for pid in (1, node.outer_pid):
+            (host / f"perf-{pid}.map").write_text(DECOY)
+        # The hot code is compiled during the capture, so the map is read as it grows.
+        profile = record_spin(node, program=[*with_tmp(host), "/tmp/mixstack"]).profile
+
+    assert "decoy" not in profile.frames
+    profile.require(0.8, is_in_churn)
+    profile.where(is_in_churn).require(0.99, is_whole)
+
+
+def write_decoy(path):
+    path.write_text(DECOY)
+
+
+def write_decoy_of_a_dead_process(path):
+    write_decoy(path)
+    os.utime(path, (0, time.time() - 3600))
+
+
+def write_decoy_of_another_user(path):
+    write_decoy(path)
+    os.chown(path, NOBODY, NOBODY)
+
+
+def link_to_decoy(way):
+    def link(path):
+        outside = path.parent.parent / "outside"
+        write_decoy(outside)
+        path.symlink_to(way.format(outside))
+    return link
+
+
+@pytest.mark.parametrize("make_map, name", [
+    pytest.param(write_decoy, "decoy", id="sound"),
+    pytest.param(write_decoy_of_a_dead_process, "[anonymous]", id="stale"),
+    pytest.param(write_decoy_of_another_user, "[anonymous]", id="foreign"),
+    pytest.param(os.mkfifo, "[anonymous]", id="fifo"),
+    pytest.param(os.mkdir, "[anonymous]", id="folder"),
+    pytest.param(link_to_decoy("{}"), "[anonymous]", id="absolute-link"),
+    pytest.param(link_to_decoy("../outside"), "[anonymous]", id="relative-link"),
+    pytest.param(link_to_decoy(f"/proc/{os.getpid()}/root{{}}"), "[anonymous]", id="magic-link"),
+])
+def test_only_a_plain_current_map_is_believed(tmp, make_map, name):
+    with start_node(tmp) as node:
+        make_map(tmp / "perf-1.map")
+        result = record_spin(node)
+    assert result.profile.frames & {"decoy", "[anonymous]"} == {name}
+    result.profile.require(0.8, lambda stack: name in stack)
+    assert result.summary.losses == "none lost"
+
+
+def test_malformed_lines_are_skipped_with_a_warning(tmp):
+    with start_node(tmp) as node:
+        (tmp / "perf-1.map").write_text(f"no numbers\n{DECOY}")
+        result = record_spin(node)
+    result.profile.require(0.8, lambda stack: "decoy" in stack)
+    assert result.stderr.count("malformed") == 1, result.stderr
+
+
+def read_map(path):
+    """Gives the names, once the lines are seen to be well formed and apart."""
+    names, end = [], 0
+    for line in path.read_text().splitlines():
+        match = re.fullmatch(r"([0-9a-f]+) ([0-9a-f]+) (\S.*)", line)
+        assert match and int(match[1], 16) >= end, line
+        end = int(match[1], 16) + int(match[2], 16)
+        names.append(match[3])
+    return names
+
+
+def perf_shares(data):
+    report = tool("perf", "report", "--input", data, "--stdio", "--quiet", "--sort", "symbol")
+    return {name: float(percent) / 100
+            for percent, name in re.findall(r"([\d.]+)% +\[.\] (\S+)", report)}
+
+
+def test_perf_names_java_methods(jdk, tmp_path):
+    data = tmp_path / "perf.data"
+    with start_java(jdk, "Spin", "-Xbatch") as jvm:
+        jvm.run("spin", 200)
+        with Workload(["perf", "record", "--event=cpu-clock", "--freq=999", "--no-buildid",
+                       "--no-bpf-event", "--output", data, "--pid", jvm.pid,
+                       "--", "sh", "-c", "echo ready; cat"]) as perf:
+            jvm.run("spin", 300)
+            perf.end_input()
+            perf.wait()
+        written = Path(f"/tmp/perf-{jvm.pid}.map")
+        try:
+            result = mixstack.run("perfmap", jvm.pid)
+            assert result.status == 0, result.stderr
+            names, shares = read_map(written), perf_shares(data)
+        finally:
+            written.unlink(missing_ok=True)
+
+    assert shares.get(BURN, 0) > 0.8, shares
+    assert {"Interpreter", "call_stub", "jbyte_disjoint_arraycopy"} <= set(names)
+
+
+@pytest.mark.parametrize("ending", ["exit", "signal"])
+def test_watch_keeps_the_map_current(tmp, ending):
+    written = tmp / "perf-1.map"
+    with start_contained_java(chosen_jdks()[-1], tmp, "Spin", "-XX:-UsePerfData") as jvm:
+        with Process([mixstack.BINARY, "perfmap", jvm.outer_pid, "--watch"]) as watch:
+            watch.wait_for("the first map", lambda: written.exists() or None)
+            assert BURN not in read_map(written)
+            jvm.run("spin", 200)
+            watch.wait_for("the new method", lambda: BURN in read_map(written) or None)
+            if ending == "exit":
+                jvm.end_input()
+            else:
+                watch.send_signal(signal.SIGINT)
+            assert watch.wait() == 0, watch.describe()
+
+    assert BURN in read_map(written)
+    assert {path.name for path in tmp.iterdir()} == {"classes", written.name}
+
+
+def test_link_in_place_of_the_map_is_replaced_not_followed(tmp):
+    written, precious = tmp / "perf-1.map", tmp / "precious"
+    precious.write_text("untouched")
+    written.symlink_to(precious.name)
+    with start_contained_java(chosen_jdks()[0], tmp, "Spin") as jvm:
+        result = mixstack.run("perfmap", jvm.outer_pid)
+    assert result.status == 0, result.stderr
+    assert precious.read_text() == "untouched"
+    assert not written.is_symlink() and "Interpreter" in read_map(written)
+
+
+def test_perfmap_refuses_what_is_no_jvm(burner):
+    result = mixstack.run("perfmap", burner.pid)
+    assert result.status == 1 and "is no JVM" in result.stderr
+    assert not Path(f"/tmp/perf-{burner.pid}.map").exists()

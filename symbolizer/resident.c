@@ -120,7 +120,7 @@ static void claim_shared_heap(struct survey *survey, u64 begin, u64 end)
 	}
 }
 
-static void claim_java_parts(struct survey *survey, struct jvm *jvm)
+static void claim_heap_and_code(struct survey *survey, struct jvm *jvm)
 {
 	u64 begin, end;
 
@@ -131,8 +131,6 @@ static void claim_java_parts(struct survey *survey, struct jvm *jvm)
 		claim_shared_heap(survey, begin, end);
 	else
 		add_claim(begin, end, survey);
-	survey->claimant = RESIDENT_METASPACE;
-	survey->result.lacks_metaspace = !jvm_each_metaspace_range(jvm, add_claim, survey);
 	survey->claimant = RESIDENT_CODE_CACHE;
 	jvm_each_code_range(jvm, add_claim, survey);
 	settle_claims(survey);
@@ -171,15 +169,13 @@ static const char *allocator_in(const struct mapping *mapping)
 	static const struct {
 		const char *file, *name;
 	} allocators[] = {
-		{ "/libjemalloc", "jemalloc" },
-		{ "/libtcmalloc", "tcmalloc" },
-		{ "/libmimalloc", "mimalloc" },
-		{ "/ld-musl-", "musl" },
+		{ "/libjemalloc", "jemalloc" }, { "/libtcmalloc", "tcmalloc" },
+		{ "/libmimalloc", "mimalloc" }, { "/ld-musl-", "musl" },
+		{ "musl/libc.so", "musl" },
 	};
-	const char *file = strrchr(mapping->path, '/');
 
-	for (size_t i = 0; file && i < ARRAY_SIZE(allocators); i++)
-		if (text_starts_with(file, allocators[i].file))
+	for (size_t i = 0; i < ARRAY_SIZE(allocators); i++)
+		if (strstr(mapping->path, allocators[i].file) && strstr(mapping->path, ".so"))
 			return allocators[i].name;
 	return NULL;
 }
@@ -221,13 +217,19 @@ static int take_survey(struct target *target, struct jvm *jvm, u64 patience, str
 	SCOPED(survey) struct survey survey = { .target = target };
 
 	pagemap_open(&survey.pagemap, target);
+	/* The search for it can bring in a few pages of files, so the kernel is asked afterwards.
+	 */
+	if (jvm) {
+		survey.claimant = RESIDENT_METASPACE;
+		survey.result.lacks_metaspace = !jvm_each_metaspace_range(jvm, add_claim, &survey);
+	}
 	if (mappings_read(target, &survey.mappings, err) < 0 || target_open_memory(target, err) < 0)
 		return err->code;
 	if (survey.pagemap.fd < 0)
 		return error_set(err, survey.pagemap.fd, "open the page map of pid %u: %s",
 				 target->pid, strerror(-survey.pagemap.fd));
 	if (jvm)
-		claim_java_parts(&survey, jvm);
+		claim_heap_and_code(&survey, jvm);
 	claim_stacks(&survey);
 	claim_arenas(&survey, patience);
 	vec_for_each(mapping, &survey.mappings)

@@ -9,6 +9,7 @@
 
 int command_record(int argc, char **argv);
 int command_leaks(int argc, char **argv);
+int command_memory(int argc, char **argv);
 int command_ps(int argc, char **argv);
 int command_perfmap(int argc, char **argv);
 

@@ -2,6 +2,7 @@
 #include "symbolizer/hotspot/internal.h"
 
 #define MAX_CORE_CLASSES 256
+#define MAX_CHILD_CLASSES (1 << 20)
 #define MAX_FIELD_INFO_BYTES (1 << 16)
 /* A field's flags each add one more value to its entry. */
 #define FIELD_FLAGS_WITH_VALUE 0x15
@@ -18,7 +19,8 @@ u64 class_find_core(const struct jvm *jvm, const char *name)
 {
 	u64 first = vmstructs_optional(
 		&jvm->structs,
-		"vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]");
+		"vmClasses::_klasses[static_cast<int>(vmClassID::Object_klass_knum)]|"
+		"SystemDictionary::_well_known_klasses[SystemDictionary::Object_klass_knum]");
 	u64 classes[MAX_CORE_CLASSES] = { 0 };
 
 	target_read_some(jvm->target, first, classes, sizeof(classes));
@@ -41,41 +43,89 @@ static u64 read_member(const struct jvm *jvm, u64 klass, const char *name, size_
 		       : 0;
 }
 
+bool class_find_child(const struct jvm *jvm, u64 parent, const char *name, u64 *klass)
+{
+	u64 child = read_member(jvm, parent, "Klass::_subklass", 8), sibling_at;
+
+	if (!child || !vmstructs_find(&jvm->structs, "Klass::_next_sibling", &sibling_at))
+		return false;
+	for (int i = 0; i < MAX_CHILD_CLASSES; i++) {
+		if (!child || symbol_is(jvm, read_member(jvm, child, "Klass::_name", 8), name)) {
+			*klass = child;
+			return true;
+		}
+		if (!target_read(jvm->target, child + sibling_at, &child, sizeof(child)))
+			break;
+	}
+	return false;
+}
+
 u32 class_instance_size(const struct jvm *jvm, u64 klass)
 {
 	return read_member(jvm, klass, "Klass::_layout_helper", 4) & ~7U;
 }
 
-u32 class_field_offset(const struct jvm *jvm, u64 klass, const char *name)
+struct field {
+	u32 name, signature; /* indexes into the constant pool */
+	u32 offset;
+};
+
+static struct field read_streamed_field(const struct jvm *jvm, struct reader *in)
 {
-	u64 array = read_member(jvm, klass, "InstanceKlass::_fieldinfo_stream", 8);
+	struct field field;
+
+	field.name = read_unsigned5(jvm, in);
+	field.signature = read_unsigned5(jvm, in);
+	field.offset = read_unsigned5(jvm, in);
+	read_unsigned5(jvm, in); /* its access */
+	for (int extra = __builtin_popcount(read_unsigned5(jvm, in) & FIELD_FLAGS_WITH_VALUE);
+	     extra; extra--)
+		read_unsigned5(jvm, in);
+	return field;
+}
+
+/* Up to JDK 20 a field is six shorts, and two bits of its offset are a tag. */
+static struct field read_fixed_field(struct reader *in)
+{
+	struct field field;
+
+	reader_take(in, 2); /* its access */
+	field.name = reader_uint(in, 2);
+	field.signature = reader_uint(in, 2);
+	reader_take(in, 2); /* its initial value */
+	field.offset = reader_uint(in, 4) >> 2;
+	return field;
+}
+
+u32 class_typed_field_offset(const struct jvm *jvm, u64 klass, const char *name,
+			     const char *signature)
+{
+	const struct target *target = jvm->target;
+	u64 stream = read_member(jvm, klass, "InstanceKlass::_fieldinfo_stream", 8);
+	u64 array = stream ?: read_member(jvm, klass, "InstanceKlass::_fields", 8);
 	u64 symbols = read_member(jvm, klass, "InstanceKlass::_constants", 8) +
 		      jvm->layout.method.pool_size;
-	size_t size = target_read_uint(jvm->target, array, 4) % MAX_FIELD_INFO_BYTES;
+	size_t size = target_read_uint(target, array, 4) * (stream ? 1 : 2) % MAX_FIELD_INFO_BYTES;
 	SCOPED(free) u8 *bytes = xcalloc(size, 1);
-	struct reader in = reader_of(bytes, target_read_some(jvm->target, array + 4, bytes, size));
-	u32 count = read_unsigned5(jvm, &in);
+	struct reader in = reader_of(bytes, target_read_some(target, array + 4, bytes, size));
+	u32 count = stream ? read_unsigned5(jvm, &in)
+			   : read_member(jvm, klass, "InstanceKlass::_java_fields_count", 2);
 
-	read_unsigned5(jvm, &in); /* the count of fields that the JVM adds */
+	if (stream)
+		read_unsigned5(jvm, &in); /* the count of fields that the JVM adds */
 	for (u32 i = 0; i < count && !in.failed; i++) {
-		enum {
-			NAME,
-			SIGNATURE,
-			OFFSET,
-			ACCESS,
-			FLAGS,
-			VALUE_COUNT
-		};
-		u32 values[VALUE_COUNT];
+		struct field field = stream ? read_streamed_field(jvm, &in) : read_fixed_field(&in);
 
-		for (int value = 0; value < VALUE_COUNT; value++)
-			values[value] = read_unsigned5(jvm, &in);
-		for (int extra = __builtin_popcount(values[FLAGS] & FIELD_FLAGS_WITH_VALUE); extra;
-		     extra--)
-			read_unsigned5(jvm, &in);
-		if (symbol_is(jvm, target_read_word(jvm->target, symbols + 8ULL * values[NAME]),
-			      name))
-			return values[OFFSET];
+		if (symbol_is(jvm, target_read_word(target, symbols + 8ULL * field.name), name) &&
+		    (!signature ||
+		     symbol_is(jvm, target_read_word(target, symbols + 8ULL * field.signature),
+			       signature)))
+			return field.offset;
 	}
 	return 0;
+}
+
+u32 class_field_offset(const struct jvm *jvm, u64 klass, const char *name)
+{
+	return class_typed_field_offset(jvm, klass, name, NULL);
 }

@@ -37,6 +37,7 @@ void flags_read(struct jvm *jvm)
 		{ "DebugNonSafepoints", &jvm->flags.debug_non_safepoints },
 		{ "UseCompressedClassPointers", &jvm->flags.compressed_classes },
 		{ "UseCompressedOops", &jvm->flags.compressed_oops },
+		{ "UseShenandoahGC", &jvm->flags.shenandoah },
 		{ "UseZGC", &jvm->flags.zgc },
 		{ "ZGenerational", &jvm->flags.zgc_is_generational },
 	};

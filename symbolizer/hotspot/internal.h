@@ -32,7 +32,7 @@ struct jvm {
 	char version[64];
 	struct {
 		bool debug_non_safepoints, compressed_oops, compressed_classes;
-		bool zgc, zgc_is_generational;
+		bool shenandoah, zgc, zgc_is_generational;
 	} flags;
 	struct hotspot_layout layout;
 	struct naming_layout naming;
@@ -75,11 +75,19 @@ void continuations_read(struct jvm *jvm);
 
 /* classes.c */
 u64 class_find_core(const struct jvm *jvm, const char *name);
+/* Among the classes that extend @parent. Fails if it can't tell; @klass is 0 if there is none. */
+bool class_find_child(const struct jvm *jvm, u64 parent, const char *name, u64 *klass);
 u32 class_instance_size(const struct jvm *jvm, u64 klass);
 u32 class_field_offset(const struct jvm *jvm, u64 klass, const char *name);
+/* The same if the field has this signature. A static field's offset is within the class's mirror.
+ */
+u32 class_typed_field_offset(const struct jvm *jvm, u64 klass, const char *name,
+			     const char *signature);
 
-/* regions.c. One of ZGC's global variables, named without its prefix, as in "AddressBadMask". */
+/* zgc.c. A global variable is named without its prefix, as in "AddressBadMask". */
 u64 zgc_global(const struct jvm *jvm, const char *name);
+/* Where the object that a coloured pointer refers to is now. 0 if that can't be told. */
+u64 zgc_resolve(const struct jvm *jvm, u64 pointer);
 
 /* blobs.c */
 const struct hotspot_heap *blob_heap(const struct jvm *jvm, u64 address);
@@ -108,6 +116,14 @@ char *symbol_read(const struct jvm *jvm, u64 address, u64 *hash);
 size_t nmethod_name(struct jvm *jvm, const struct raw_frame *raw,
 		    struct named_frame out[JVM_MAX_INLINED]);
 void nmethods_clear(struct jvm *jvm);
+
+static inline bool in_library(const struct jvm *jvm, u64 address)
+{
+	vec_for_each(segment, &jvm->libjvm->segments)
+		if (address - jvm->bias - segment->p_vaddr < segment->p_memsz)
+			return true;
+	return false;
+}
 
 /* HotSpot's UNSIGNED5, whose bytes are one higher from JDK 20 on. */
 static inline u32 read_unsigned5(const struct jvm *jvm, struct reader *in)

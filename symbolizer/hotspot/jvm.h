@@ -58,6 +58,15 @@ bool jvm_heap_is_shared(const struct jvm *jvm);
 void jvm_each_code_range(const struct jvm *jvm, range_visitor *visit, void *context);
 bool jvm_each_metaspace_range(struct jvm *jvm, range_visitor *visit, void *context);
 
+/* What java.nio has counted of the buffers from ByteBuffer.allocateDirect. */
+struct direct_buffers {
+	u64 count, bytes;
+	u64 limit_bytes; /* 0 until the first one is made */
+};
+
+/* False if it can't be read. It may wait half a second for a collection to end. */
+bool jvm_direct_buffers(const struct jvm *jvm, struct direct_buffers *out);
+
 /* The blob that holds @pc, for diagnostics; to be freed. NULL outside the code cache. */
 char *jvm_describe_pc(struct jvm *jvm, u64 pc);
 

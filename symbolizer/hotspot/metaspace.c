@@ -29,10 +29,11 @@ struct list_reader {
 	u32 reads;
 };
 
+/* All that we want is from malloc, and reading the library would bring in its pages. */
 static bool read_block(struct list_reader *in, u64 address, void *to, size_t size)
 {
-	return address >= PAGE_BYTES && address % 8 == 0 && in->reads++ < MAX_SEARCH_READS &&
-	       target_read(in->jvm->target, address, to, size);
+	return address >= PAGE_BYTES && address % 8 == 0 && !in_library(in->jvm, address) &&
+	       in->reads++ < MAX_SEARCH_READS && target_read(in->jvm->target, address, to, size);
 }
 
 /* In words, or 0 if the nodes have no ReservedSpace at that place. */
@@ -95,7 +96,8 @@ static u64 list_behind(struct list_reader *in, u64 pointer)
 
 	if (in->jvm->major_version < FIRST_ELASTIC_VERSION)
 		return read_list(in, pointer) ? pointer : 0;
-	if (!read_block(in, pointer, context, sizeof(context)) || context[0] < in->jvm->bias ||
+	if (!read_block(in, pointer, context, sizeof(context)) ||
+	    !in_library(in->jvm, context[0]) ||
 	    !target_read_text(in->jvm->target, context[0], name, sizeof(name)) ||
 	    !text_ends_with(name, "class-space"))
 		return 0;

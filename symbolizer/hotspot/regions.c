@@ -4,22 +4,6 @@
 /* Without generations, the views of the heap begin at 1, 2 and 4 times its greatest offset. */
 #define ZGC_VIEWS_END 5
 
-u64 zgc_global(const struct jvm *jvm, const char *name)
-{
-	/* While JDK 21 had both kinds, the older one's names began with X. */
-	bool is_x = !jvm->flags.zgc_is_generational &&
-		    vmstructs_optional(&jvm->structs, "XGlobalsForVMStructs");
-	char prefix = is_x ? 'X' : 'Z';
-	SCOPED(free) char *instance = xasprintf("%cGlobalsForVMStructs::_instance_p", prefix);
-	SCOPED(free) char *field = xasprintf("%cGlobalsForVMStructs::_%c%s", prefix, prefix, name);
-	u64 pointers = target_read_word(jvm->target, vmstructs_optional(&jvm->structs, instance));
-	u64 offset;
-
-	if (!pointers || !vmstructs_find(&jvm->structs, field, &offset))
-		return 0;
-	return target_read_word(jvm->target, target_read_word(jvm->target, pointers + offset));
-}
-
 bool jvm_heap_range(const struct jvm *jvm, u64 *begin, u64 *end)
 {
 	const struct vmstructs *structs = &jvm->structs;

@@ -7,14 +7,6 @@
 #define MAX_STUB_ROUTINES 4096
 #define MAX_DISPATCH_STUB_BYTES 1024
 
-static bool in_library(const struct jvm *jvm, u64 address)
-{
-	vec_for_each(segment, &jvm->libjvm->segments)
-		if (address - jvm->bias - segment->p_vaddr < segment->p_memsz)
-			return true;
-	return false;
-}
-
 /* A StubCodeDesc: the next one, its group, its name, on JDK 8 an index, and its bounds. */
 static bool read_routine(const struct jvm *jvm, u64 node, struct stub_routine *routine, u64 *next)
 {

@@ -10,7 +10,8 @@
 
 #define MAX_THREADS 200000
 #define MAX_STACK_BYTES (64ULL << 30)
-#define CONTROL_BLOCK_WORDS 256
+/* Enough to reach the pair, but not the next mapping, whose pages a read would bring in. */
+#define CONTROL_BLOCK_WORDS 144
 /* Only the block itself and musl's table of keys lie above the block's start. */
 #define MAX_BYTES_ABOVE (2 * PAGE_BYTES)
 /* How far above a stack pointer the block is looked for, and how far for all threads together. */

@@ -26,6 +26,7 @@ NATIVE_PROGRAMS := \
 		no-tables-no-pie no-build-id) \
 	$(addprefix importer-,$(LINKERS) bfd-ibt lld-ibt now no-pie static) \
 	$(addprefix shaper-,bfd static musl musl-static no-tables) \
+	$(addprefix occupant-,bfd musl) \
 	digester loader libalpha.so libomega.so states templates spin32 spin-go
 
 .PHONY: native-workloads
@@ -40,6 +41,9 @@ $(NATIVE)/burner-%: tests/workloads/c/burner.c $(NATIVE_COMMON)
 	$(WAY_CC) -o $@ $(filter-out %.h,$^)
 
 $(NATIVE)/importer-%: tests/workloads/c/importer.c $(NATIVE_COMMON)
+	$(WAY_CC) -o $@ $(filter-out %.h,$^)
+
+$(NATIVE)/occupant-%: tests/workloads/c/occupant.c $(NATIVE_COMMON)
 	$(WAY_CC) -o $@ $(filter-out %.h,$^)
 
 $(NATIVE)/shaper-%: $(addprefix tests/workloads/c/,shaper.c shapes.c shapes_x86.S) $(NATIVE_COMMON)

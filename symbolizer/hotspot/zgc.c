@@ -58,7 +58,7 @@ static u64 heap_object(const struct jvm *jvm)
 /* An object that has no entry has not moved yet. */
 static bool search_entries(const struct jvm *jvm, u64 address, u64 count, u64 *offset)
 {
-	if (count > MAX_FORWARDING_ENTRIES)
+	if (!count || count > MAX_FORWARDING_ENTRIES)
 		return false;
 
 	SCOPED(free) u64 *entries = xcalloc(count, sizeof(*entries));
@@ -107,7 +107,7 @@ static bool forward_by_page(const struct jvm *jvm, u64 *offset)
 {
 	u64 pages = heap_object(jvm) + lookup(jvm, "Heap::_pagetable");
 	u64 entry = target_read_word(jvm->target, granule_slot(jvm, pages, *offset));
-	u64 table = (entry >> 1) + lookup(jvm, "Page::_forwarding");
+	u64 table = (entry & ~1ULL) + lookup(jvm, "Page::_forwarding");
 
 	if (!(entry & 1))
 		return entry;

@@ -28,9 +28,15 @@ static void add_mapping(mapping_list *mappings, char *line)
 	mapping.is_shared = access[3] == 's';
 	mapping.has_inode = inode;
 	mapping.path = xstrdup(line + path_at);
-	/* A mapping that grew while we read is listed again. */
-	while (mappings->count && mappings->items[mappings->count - 1].end > mapping.begin)
-		free(mappings->items[--mappings->count].path);
+
+	/* A mapping that grew while we read is listed again, so what it took in is emptied. */
+	for (size_t i = mappings->count; i && mappings->items[i - 1].end > mapping.begin; i--) {
+		struct mapping *stale = &mappings->items[i - 1];
+
+		*stale = (struct mapping){ .begin = mapping.begin,
+					   .end = mapping.begin,
+					   .path = stale->path };
+	}
 	vec_push(mappings, mapping);
 }
 

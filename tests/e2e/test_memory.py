@@ -91,10 +91,11 @@ def test_stripped_jvm_agrees_with_its_own_tracking(jdk, tmp_path):
     with start_java(copy, "Occupant", *FULL_HEAP, "-XX:NativeMemoryTracking=summary",
                     "-XX:TieredStopAtLevel=1", "-XX:MaxDirectMemorySize=100m") as jvm:
         jvm.run("classes", 400)
-        jvm.run("direct", 0, 0)
+        jvm.run("pool")
         tracked_before, before = Tracking(jdk, jvm), read_memory(jvm)
         jvm.run("malloc", 4000, 8 * KIB)
-        pool = jvm.run("direct", 16, 2 * MIB)
+        jvm.run("direct", 16, 2 * MIB)
+        pool = jvm.run("pool")
         tracked, report = Tracking(jdk, jvm), read_memory(jvm)
         jvm.run("threads", 4, 4 * MIB)
         with_threads = read_memory(jvm)
@@ -104,10 +105,9 @@ def test_stripped_jvm_agrees_with_its_own_tracking(jdk, tmp_path):
     assert (resident(report)["java_heap"], tracked.committed("Java Heap")) == (ALL_OF_HEAP, HEAP)
     assert reserved(report)["java_heap"] == tracked.reserved("Java Heap")
 
-    # What is committed need not have been touched.
     metaspace = ("Class", "Metaspace")
     assert reserved(report)["metaspace"] == tracked.reserved(*metaspace)
-    assert 0.7 <= resident(report)["metaspace"] / tracked.committed(*metaspace) <= 1
+    assert 0.95 <= resident(report)["metaspace"] / tracked.committed(*metaspace) <= 1
 
     # Tracking also counts the map of the code cache's segments.
     assert 0.98 <= reserved(report)["code_cache"] / tracked.reserved("Code") <= 1
@@ -137,8 +137,10 @@ def test_heap_and_direct_buffers_are_found_after_objects_move(jdk, way):
         jvm.run("direct", 3000, 100)
         for _ in range(2):
             jvm.run("collect")
-            pool = jvm.run("direct", 1, 100)
+            jvm.run("direct", 1, 100)
             report = read_memory(jvm)
+            # Asking the JVM first would mend the class's pointers.
+            pool = jvm.run("pool")
             buffers = report["direct_buffers"]
             assert (buffers["count"], buffers["bytes"]) == (int(pool["count"]), int(pool["bytes"]))
 

@@ -12,6 +12,7 @@
 #define SPARE_STACK_BYTES (128 << 10)
 
 static sem_t filled;
+static void *last_block;
 static long block_count, block_size;
 
 static void *map(long size, int flags, int fd)
@@ -26,11 +27,10 @@ static void *map(long size, int flags, int fd)
 static void fill_blocks(long count, long size)
 {
 	for (long i = 0; i < count; i++) {
-		void *block = malloc(size);
-
-		if (!block)
+		last_block = malloc(size);
+		if (!last_block)
 			err(EXIT_FAILURE, "malloc");
-		memset(block, 1, size);
+		memset(last_block, 1, size);
 	}
 }
 

@@ -86,7 +86,8 @@ public final class Occupant {
                 for (int i = 0; i < numbers[0]; i++) {
                     KEPT.add(ByteBuffer.allocateDirect(numbers[1]));
                 }
-                return directBuffers();
+                break;
+            case "pool": return directBuffers();
             case "malloc": malloc(numbers[0], numbers[1]); break;
             case "threads": threads(numbers[0], numbers[1]); break;
             case "classes": classes(numbers[0]); break;

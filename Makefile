@@ -29,11 +29,11 @@ $(BUILD)/libmixstack.a: $(OBJECTS)
 
 $(BUILD)/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(HOST_FLAGS) $(CFLAGS) -MMD -c -o $@ $<
+	$(CC) $(HOST_FLAGS) $(CFLAGS) -MMD -MP -c -o $@ $<
 
 $(BUILD)/%.bpf.o: %.bpf.c
 	@mkdir -p $(@D)
-	$(CLANG) $(BPF_FLAGS) -MMD -c -o $@ $<
+	$(CLANG) $(BPF_FLAGS) -MMD -MP -c -o $@ $<
 
 # Linking drops the DWARF, which the kernel has no use for. What bpftool writes is not linted.
 $(SKELETON): $(BUILD)/bpf/mixstack.bpf.o

@@ -9,6 +9,13 @@
 #define PROBE_SLOT_TRIES 8
 #define MAX_THREAD_STACK_BYTES (1 << 30)
 
+/* Where the thread is. */
+enum capture_point {
+	CAPTURE_INTERRUPTED,
+	CAPTURE_RETURNED, /* just back in a caller */
+	CAPTURE_AT_RET,	  /* about to be; the walk starts with that caller */
+};
+
 static __always_inline struct walk *capture_timer_scratch(void)
 {
 	u32 slot = bpf_get_smp_processor_id();
@@ -31,6 +38,11 @@ static __always_inline struct walk *capture_claim_scratch(void)
 	return NULL;
 }
 
+static __always_inline void capture_release_scratch(struct walk *w)
+{
+	__sync_lock_test_and_set(&w->is_claimed, 0);
+}
+
 static __always_inline void capture_begin(struct walk *w, struct task_struct *task,
 					  enum record_type type, u32 pid, u32 serial)
 {
@@ -50,7 +62,7 @@ static __always_inline void capture_begin(struct walk *w, struct task_struct *ta
 static __always_inline void capture_end(struct walk *w)
 {
 	__sync_fetch_and_add(&walking_ns, bpf_ktime_get_ns() - w->record.header.time_ns);
-	__sync_lock_test_and_set(&w->is_claimed, 0);
+	capture_release_scratch(w);
 }
 
 static __always_inline void capture_kernel_stack(struct walk *w, void *context)
@@ -103,7 +115,7 @@ __noinline int capture_undo_probes(struct walk *w)
 }
 
 /* Returns whether the thread runs 64-bit code. */
-__noinline int capture_registers(struct walk *w, int pc_is_return_address)
+__noinline int capture_registers(struct walk *w, int point)
 {
 	REQUIRE(w);
 	struct task_struct *task = bpf_get_current_task_btf();
@@ -129,7 +141,11 @@ __noinline int capture_registers(struct walk *w, int pc_is_return_address)
 	to[X86_R14] = saved->r14;
 	to[X86_R15] = saved->r15;
 	start->pc = saved->ip;
-	start->pc_is_return_address = pc_is_return_address;
+	start->pc_is_return_address = point != CAPTURE_INTERRUPTED;
+	if (point == CAPTURE_AT_RET) {
+		start->pc = walk_read_word(w, to[X86_SP]);
+		to[X86_SP] += 8;
+	}
 	start->thread_pointer = task->thread.fsbase;
 	start->thread_is_loaded = false;
 	start->anchor.sp = 0;
@@ -145,11 +161,11 @@ static long capture_step(u32 index, struct walk **w)
 	return walk_step(*w) != 0;
 }
 
-static __always_inline void capture_user_stack(struct walk *w, bool pc_is_return_address)
+static __always_inline void capture_user_stack(struct walk *w, enum capture_point point)
 {
 	u32 serial = w->serial;
 	const struct walk_target *target = bpf_map_lookup_elem(&walk_targets, &serial);
-	bool is_64_bit = capture_registers(w, pc_is_return_address);
+	bool is_64_bit = capture_registers(w, point);
 
 	capture_undo_probes(w);
 	walk_begin(w, w->now.first_slot);

@@ -33,7 +33,7 @@ int on_cpu_tick(struct bpf_perf_event_data *context)
 	if ((s64)context->regs.ip < 0)
 		capture_kernel_stack(w, context);
 	if (has_user_stack && !(task->flags & PF_IO_WORKER))
-		capture_user_stack(w, false);
+		capture_user_stack(w, CAPTURE_INTERRUPTED);
 	if (!capture_submit(w))
 		count_drop(DROP_RING_FULL, 1);
 	capture_end(w);

@@ -15,6 +15,7 @@
 #define PF_KTHREAD 0x00200000
 /* Threads that the kernel runs for a process, such as io_uring's, have no user stack. */
 #define PF_IO_WORKER 0x00000010
+#define SIGNAL_GROUP_EXIT 0x00000004
 #define USER_32_BIT_CS 0x23
 
 /* Part of the kernel's ABI, so its layout is fixed. */
@@ -51,6 +52,7 @@ struct signal_struct {
 	struct {
 		int counter;
 	} live;
+	unsigned int flags;
 } KERNEL_TYPE;
 
 struct xol_area {

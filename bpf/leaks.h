@@ -1,193 +1,349 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The trigger for leak reports: probes on an allocator keep a ledger of its live blocks. */
+/* The trigger for leak reports: probes on the way into and out of an allocator's functions. */
 #pragma once
 
-#include "bpf/capture_x86.h"
-#include "include/ledger.h"
+#include <linux/mman.h>
 
-const volatile u64 sample_bytes = 0;
-const volatile bool stacks_are_per_thread = false;
-/* Set once the capture is over, so that detaching the probes one by one changes nothing. */
+#include "bpf/ledger.h"
+
+/* A call that an exception ended is never seen to return. Past these, it counts as over. */
+#define MAX_INNER_STACK_BYTES (1 << 20)
+#define MAX_CALL_NS NS_PER_S
+#define MAX_ERRNO 4095
+
+/* Set once the capture is over, so that detaching the probes changes nothing. */
 bool ledger_is_frozen;
-/* Set once all of a set's probes are attached. Until then a block's free could be missed. */
+/* Set while all of a set's probes are attached. Otherwise a block's free could be missed. */
 bool set_admits[MAX_PROBE_SETS];
+/* Changes at each pause, after which a pending call's return may have gone unseen. */
+u32 pause_count;
+u32 trap_ns[TRAP_COUNT];
+struct meter meters[METER_SLOTS];
+/* Approximate, since CPUs race. */
+u32 site_hits[MAX_PROBE_SITES];
 
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 1);
-	__type(key, struct block_key);
-	__type(value, struct block);
-} ledger_blocks SEC(".maps");
-
-struct {
-	__uint(type, BPF_MAP_TYPE_HASH);
-	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__uint(max_entries, 1);
-	__type(key, u64);
-	__type(value, struct ledger_stack);
-} ledger_stacks SEC(".maps");
-
-/* A thread's outermost call into the allocator, from entry to return. */
+/* A thread's outermost call into an allocator, from entry to return. */
 struct pending_call {
 	u64 sp; /* at entry; 0 if there is no call */
-	u64 size;
-	u64 old_address;
-	struct block old_block;
+	u64 return_address;
+	u64 entered_ns;
 	union probe_cookie cookie;
+	u64 size, out;
+	u64 old_address;
+	struct block old_block; /* its stack is 0 if it was not in the ledger */
+	u32 pause_count;
+	u32 region_flags;
 };
 
+/* By the kernel's own thread id. Task storage would refuse a thread that preempts another. */
 struct {
-	__uint(type, BPF_MAP_TYPE_TASK_STORAGE);
+	__uint(type, BPF_MAP_TYPE_HASH);
 	__uint(map_flags, BPF_F_NO_PREALLOC);
-	__type(key, int);
+	__uint(max_entries, 1);
+	__type(key, u32);
 	__type(value, struct pending_call);
 } pending_calls SEC(".maps");
 
-static __always_inline struct watch *leaks_watch(struct task_struct *task, u32 *pid)
+/* The threads that probes' filters follow, by our tid for them. */
+struct {
+	__uint(type, BPF_MAP_TYPE_HASH);
+	__uint(map_flags, BPF_F_NO_PREALLOC);
+	__uint(max_entries, 4 * MAX_PROBE_SETS);
+	__type(key, u32);
+	__type(value, u32);
+} followed_threads SEC(".maps");
+
+/* One run of a probe. */
+struct hit {
+	struct task_struct *task;
+	struct meter *meter;
+	union probe_cookie cookie;
+	u64 time_ns;
+	u32 pid, serial, thread;
+};
+
+/* Returns whether the hit concerns the ledger. */
+static __always_inline bool hit_begin(struct hit *hit, struct pt_regs *regs)
 {
-	*pid = process_pid(task);
-	return ledger_is_frozen ? NULL : bpf_map_lookup_elem(&watches, pid);
+	hit->time_ns = bpf_ktime_get_ns();
+	hit->task = bpf_get_current_task_btf();
+	hit->cookie.value = bpf_get_attach_cookie(regs);
+	hit->meter = &meters[bpf_get_smp_processor_id() % METER_SLOTS];
+	hit->pid = process_pid(hit->task);
+	hit->thread = hit->task->pid;
+	site_hits[hit->cookie.site % MAX_PROBE_SITES] += 1;
+
+	u32 pid = hit->pid;
+	const struct watch *watch = bpf_map_lookup_elem(&watches, &pid);
+
+	hit->serial = watch ? watch->serial : 0;
+	return watch && !ledger_is_frozen;
 }
 
-/* A block is chosen with a chance in proportion to its size, which block_weight() undoes. */
-static __always_inline bool leaks_is_sampled(u64 size)
+static __always_inline int hit_end(const struct hit *hit)
 {
-	return size >= sample_bytes || ((u64)bpf_get_prandom_u32() * sample_bytes >> 32) < size;
-}
+	u64 trap = hit->cookie.trap;
 
-/* Makes sure that user space has the stack that @w holds. Returns its key, or 0. */
-__noinline u64 leaks_register_stack(struct walk *w, u64 weight)
-{
-	REQUIRE(w);
-	u64 salt = hash_mix(w->serial, w->record.site);
-
-	if (stacks_are_per_thread)
-		salt = hash_mix(salt, w->record.header.tid);
-	/* The frames that user space has yet to find may differ from one block to the next. */
-	if (w->now.may_retry)
-		salt = hash_mix(salt, w->record.header.time_ns);
-
-	u64 key = hash_mix(w->now.hash, salt) | 1;
-	struct ledger_stack stack = { .second_hash = w->now.second_hash ^ salt };
-	const struct ledger_stack *known = bpf_map_lookup_elem(&ledger_stacks, &key);
-
-	if (known)
-		return known->second_hash == stack.second_hash
-			       ? key
-			       : count_drop(DROP_STACKS_FULL, weight);
-	if (bpf_map_update_elem(&ledger_stacks, &key, &stack, BPF_ANY))
-		return count_drop(DROP_STACKS_FULL, weight);
-	w->record.key = key;
-	if (capture_submit(w))
-		return key;
-	bpf_map_delete_elem(&ledger_stacks, &key);
-	return count_drop(DROP_RING_FULL, weight);
-}
-
-static __always_inline void leaks_admit(struct task_struct *task, u32 pid, struct block_key *key,
-					const struct pending_call *call)
-{
-	u64 weight = block_weight(call->size, sample_bytes);
-	struct walk *w = capture_claim_scratch();
-
-	if (!w) {
-		count_drop(DROP_NO_SCRATCH, weight);
-		return;
-	}
-	capture_begin(w, task, RECORD_LEAK_STACK, pid, key->serial);
-	w->record.site = call->cookie.site;
-	capture_user_stack(w, true);
-
-	struct block block = {
-		.stack = leaks_register_stack(w, weight),
-		.size = call->size,
-		.birth_ns = w->record.header.time_ns,
-	};
-
-	capture_end(w);
-	if (block.stack && bpf_map_update_elem(&ledger_blocks, key, &block, BPF_ANY))
-		count_drop(DROP_LEDGER_FULL, weight);
-}
-
-/*
- * One allocator function may call or jump to another. The outer call is still pending if the
- * kernel's trampoline is in its return slot; a counter of depth would stick after a longjmp.
- */
-static __always_inline bool leaks_is_inner(struct task_struct *task,
-					   const struct pending_call *call, u64 sp)
-{
-	u64 slot = 0;
-
-	return call->sp >= sp && !bpf_probe_read_user(&slot, sizeof(slot), (void *)call->sp) &&
-	       slot == capture_trampoline(task);
-}
-
-/* A block leaves the ledger on entry, before another thread can be handed its address. */
-SEC("uprobe")
-int on_allocator_entry(struct pt_regs *regs)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	union probe_cookie cookie = { bpf_get_attach_cookie(regs) };
-	u64 first = regs->di, second = regs->si;
-	u32 pid;
-	const struct watch *watch = leaks_watch(task, &pid);
-	struct pending_call fresh = { .sp = regs->sp, .cookie = cookie, .size = first };
-
-	if (!watch)
-		return 0;
-	if (cookie.call == CALL_FREE || cookie.call == CALL_REALLOC) {
-		struct block_key key = { .address = first, .serial = watch->serial };
-		const struct block *old = bpf_map_lookup_elem(&ledger_blocks, &key);
-
-		if (old) {
-			fresh.old_address = first;
-			fresh.old_block = *old;
-			bpf_map_delete_elem(&ledger_blocks, &key);
-		}
-		fresh.size = second;
-	} else if (cookie.call == CALL_CALLOC) {
-		fresh.size = first * second;
-	}
-	if (cookie.call == CALL_FREE || !set_admits[cookie.set % MAX_PROBE_SETS])
-		return 0;
-
-	struct pending_call *call =
-		bpf_task_storage_get(&pending_calls, task, NULL, BPF_LOCAL_STORAGE_GET_F_CREATE);
-
-	if (!call)
-		return count_drop(DROP_NO_SCRATCH, fresh.size);
-	if (!leaks_is_inner(task, call, fresh.sp))
-		*call = fresh;
+	OPAQUE(trap);
+	if (trap < TRAP_COUNT)
+		__sync_fetch_and_add(&hit->meter->spent_ns,
+				     bpf_ktime_get_ns() - hit->time_ns + trap_ns[trap]);
 	return 0;
 }
 
-SEC("uretprobe")
+static __always_inline u64 leaks_read_word(u64 address)
+{
+	u64 word = 0;
+
+	bpf_probe_read_user(&word, sizeof(word), (void *)address);
+	return word;
+}
+
+/*
+ * One allocator function may call or jump to another. The outer call is still pending if its
+ * return slot is as it was; a counter of depth would stick after a throw or a longjmp.
+ */
+static __always_inline bool leaks_is_inner(const struct hit *hit, const struct pending_call *call,
+					   u64 sp)
+{
+	if (call->sp - sp > MAX_INNER_STACK_BYTES || call->pause_count != pause_count)
+		return false;
+
+	u64 slot = leaks_read_word(call->sp);
+
+	if (slot && slot == capture_trampoline(hit->task))
+		return true;
+	return slot == call->return_address && hit->time_ns - call->entered_ns < MAX_CALL_NS &&
+	       (call->sp != sp || call->cookie.site != hit->cookie.site);
+}
+
+static __always_inline void leaks_send_region(const struct hit *hit, struct region_record *region)
+{
+	region->header = (struct record_header){ .time_ns = hit->time_ns,
+						 .type = RECORD_REGION,
+						 .pid = hit->pid,
+						 .serial = hit->serial };
+	if (bpf_ringbuf_output(&records, region, sizeof(*region), BPF_RB_NO_WAKEUP) == 0)
+		return;
+	count_drop(region->old_size ? DROP_FREE : DROP_RING_FULL, region->size);
+}
+
+static __always_inline void leaks_send_unmap(const struct hit *hit, u64 address, u64 size,
+					     u32 flags)
+{
+	struct region_record region = {
+		.called_ns = hit->time_ns, .old_address = address, .old_size = size, .flags = flags
+	};
+
+	if (address % PAGE_BYTES == 0)
+		leaks_send_region(hit, &region);
+}
+
+static __always_inline u32 leaks_region_flags(u64 protection, u64 flags)
+{
+	bool is_stack = flags & (MAP_STACK | MAP_GROWSDOWN);
+	bool is_reservation = is_stack || flags & MAP_NORESERVE || (u32)protection == PROT_NONE;
+
+	return (is_stack ? REGION_IS_STACK : 0) | (is_reservation ? REGION_IS_RESERVATION : 0) |
+	       (flags & MAP_FIXED ? REGION_IS_FIXED : 0);
+}
+
+/* What is freed leaves the ledger on entry, before another thread can be handed its address. */
+static __always_inline void leaks_enter(const struct hit *hit, const u64 arguments[8], u64 sp)
+{
+	struct call_shape shape = hit->cookie.shape;
+	bool wants_return = shape.allocates && set_admits[hit->cookie.set % MAX_PROBE_SETS];
+	struct block_key key = { arguments[shape.old], hit->serial, hit->cookie.pair };
+	struct pending_call fresh = {
+		.sp = sp,
+		.entered_ns = hit->time_ns,
+		.cookie = hit->cookie,
+		.size = arguments[shape.size] * (shape.count ? arguments[shape.count] : 1),
+		.out = arguments[shape.out],
+		.old_address = key.address,
+		.pause_count = pause_count,
+	};
+	u32 thread = hit->thread;
+
+	if (shape.kind == CALL_MMAP) {
+		fresh.region_flags = leaks_region_flags(arguments[3], arguments[4]);
+		wants_return &= (arguments[4] & MAP_ANONYMOUS) != 0;
+		if (fresh.region_flags & REGION_IS_FIXED)
+			leaks_send_unmap(hit, key.address, fresh.size, REGION_IS_FIXED);
+	} else if (shape.kind == CALL_MREMAP && wants_return) {
+		fresh.region_flags = REGION_IS_MOVED;
+		fresh.old_block.size = arguments[2];
+	} else if (shape.kind == CALL_MREMAP || shape.kind == CALL_MUNMAP) {
+		leaks_send_unmap(hit, key.address, arguments[2], 0);
+	} else if (shape.old) {
+		/* Such a function takes the address of the pointer. */
+		if (shape.old == shape.out)
+			fresh.old_address = key.address = leaks_read_word(key.address);
+		if (!ledger_remove(&key, &fresh.old_block))
+			fresh.old_block.stack = 0;
+	}
+	if (!wants_return)
+		return;
+
+	struct pending_call *call = bpf_map_lookup_elem(&pending_calls, &thread);
+
+	if (call && leaks_is_inner(hit, call, sp))
+		return;
+	fresh.return_address = leaks_read_word(sp);
+	if (call)
+		*call = fresh;
+	else if (bpf_map_update_elem(&pending_calls, &thread, &fresh, BPF_ANY))
+		count_drop(DROP_NO_SCRATCH, fresh.size);
+}
+
+SEC("uprobe")
+int on_allocator_entry(struct pt_regs *regs)
+{
+	u64 arguments[8] = { 0, regs->di, regs->si, regs->dx, regs->cx, regs->r8, regs->r9 };
+	struct hit hit;
+
+	if (hit_begin(&hit, regs))
+		leaks_enter(&hit, arguments, regs->sp);
+	return hit_end(&hit);
+}
+
+/* Walks the stack of the call's caller. Returns the key of that stack, or 0. */
+static __always_inline u64 leaks_take_stack(const struct hit *hit, const struct pending_call *call,
+					    u64 weight)
+{
+	struct walk *w = capture_claim_scratch();
+
+	if (!w)
+		return count_drop(DROP_NO_SCRATCH, weight);
+	capture_begin(w, hit->task, RECORD_LEAK_STACK, hit->pid, hit->serial);
+	w->record.site = call->cookie.site;
+	capture_user_stack(w, hit->cookie.trap == TRAP_RETURN ? CAPTURE_RETURNED : CAPTURE_AT_RET);
+
+	u64 stack = ledger_register_stack(w, weight);
+
+	capture_end(w);
+	return stack;
+}
+
+static __always_inline u64 leaks_string_size(u64 address)
+{
+	struct walk *w = capture_claim_scratch();
+	long size = w ? bpf_probe_read_user_str(w->data, MAX_STACK_COPY, (void *)address) : 0;
+
+	if (w)
+		capture_release_scratch(w);
+	return MAX(size, 1);
+}
+
+/* The block that a call has made, or 0. */
+static __always_inline u64 leaks_new_address(const struct pending_call *call, u64 result)
+{
+	if (call->cookie.shape.out)
+		return (u32)result ? 0 : leaks_read_word(call->out);
+	if (call->cookie.shape.kind == CALL_IN_PLACE)
+		return result >= call->size ? call->old_address : 0;
+	/* mmap fails with -1, and so does a pair that gives an int. */
+	return result >= (u64)-MAX_ERRNO || result == (u32)-1 ? 0 : result;
+}
+
+static __always_inline u64 leaks_new_size(const struct hit *hit, const struct pending_call *call,
+					  u64 address)
+{
+	if (call->cookie.shape.kind == CALL_STRING)
+		return leaks_string_size(address);
+	if (!call->cookie.pair)
+		return call->size;
+	if (call->size <= MAX_PAIR_BYTES)
+		return MAX(call->size, 1);
+	hit->meter->odd_sizes++;
+	return 1;
+}
+
+static __always_inline void leaks_return(const struct hit *hit, const struct pending_call *call,
+					 u64 result)
+{
+	enum call_kind kind = call->cookie.shape.kind;
+	struct block_key key = { leaks_new_address(call, result), hit->serial, call->cookie.pair };
+	bool is_region = kind == CALL_MMAP || kind == CALL_MREMAP;
+
+	if (!key.address) {
+		/* A realloc that fails leaves the old block, unless it was to size 0. */
+		key.address = call->old_address;
+		if (call->old_block.stack && call->size && kind != CALL_BLOCK_OR_FREE)
+			ledger_add(&key, &call->old_block, false);
+		return;
+	}
+
+	struct block block = { .size = leaks_new_size(hit, call, key.address),
+			       .birth_ns = hit->time_ns },
+		     replaced;
+	u64 weight = is_region ? block.size : block_weight(&key, block.size, sample_bytes);
+
+	if (call->region_flags & REGION_IS_RESERVATION)
+		weight = 0;
+	__sync_fetch_and_add(&hit->meter->calls, 1);
+	__sync_fetch_and_add(&hit->meter->bytes, is_region ? weight : block.size);
+	/* A block that still has this address was freed in some way that no probe sees. */
+	if (!is_region)
+		ledger_remove(&key, &replaced);
+	if (!is_region && !ledger_wants(&key, block.size))
+		return;
+	block.stack = leaks_take_stack(hit, call, weight);
+	if (is_region) {
+		struct region_record region = {
+			.called_ns = call->entered_ns,
+			.old_address = call->old_address,
+			.old_size = call->old_block.size,
+			.address = key.address,
+			.size = block.stack ? block.size : 0,
+			.stack = block.stack,
+			.flags = call->region_flags,
+		};
+
+		leaks_send_region(hit, &region);
+	} else if (block.stack) {
+		ledger_add(&key, &block, true);
+	}
+}
+
+/* Runs at the kernel's return probe, or where that is not safe, at a ret instruction. */
+SEC("uprobe")
 int on_allocator_return(struct pt_regs *regs)
 {
-	struct task_struct *task = bpf_get_current_task_btf();
-	struct pending_call *call = bpf_task_storage_get(&pending_calls, task, NULL, 0);
+	struct hit hit;
+	bool is_wanted = hit_begin(&hit, regs);
+	u64 entry_sp = regs->sp - (hit.cookie.trap == TRAP_RETURN ? 8 : 0);
+	u32 thread = hit.thread;
+	struct pending_call *call = bpf_map_lookup_elem(&pending_calls, &thread);
 
-	if (!call || regs->sp <= call->sp)
-		return 0;
-
-	bool is_outermost = regs->sp == call->sp + 8;
-	u32 pid;
-	const struct watch *watch = leaks_watch(task, &pid);
-
+	if (!call || !call->sp || entry_sp < call->sp)
+		return hit_end(&hit);
+	is_wanted &= entry_sp == call->sp && call->pause_count == pause_count;
 	call->sp = 0;
-	if (!watch || !is_outermost)
+	if (is_wanted)
+		leaks_return(&hit, call, regs->ax);
+	return hit_end(&hit);
+}
+
+/* When the thread that a filter follows exits, and the process lives on, the probes fall silent. */
+SEC("tp_btf/sched_process_exit")
+int on_thread_exit(u64 *arguments)
+{
+	struct task_struct *task = (void *)arguments[0];
+	u32 thread = task->pid, tid = process_tid(task);
+
+	bpf_map_delete_elem(&pending_calls, &thread);
+	if (!bpf_map_lookup_elem(&followed_threads, &tid) ||
+	    bpf_map_delete_elem(&followed_threads, &tid) || !task->signal->live.counter ||
+	    task->signal->flags & SIGNAL_GROUP_EXIT)
 		return 0;
 
-	struct block_key key = { .address = regs->ax, .serial = watch->serial };
+	struct record_header end = { .time_ns = bpf_ktime_get_ns(),
+				     .type = RECORD_PROBES_END,
+				     .pid = process_pid(task),
+				     .tid = tid };
 
-	if (key.address) {
-		if (leaks_is_sampled(call->size))
-			leaks_admit(task, pid, &key, call);
-	} else if (call->old_address && call->size) {
-		/* realloc failed, so the old block lives on. */
-		key.address = call->old_address;
-		bpf_map_update_elem(&ledger_blocks, &key, &call->old_block, BPF_ANY);
-	}
+	if (bpf_ringbuf_output(&records, &end, sizeof(end), BPF_RB_FORCE_WAKEUP))
+		count_drop(DROP_FREE, 0);
 	return 0;
 }

@@ -1,6 +1,8 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 #pragma once
 
+#include <stdbool.h>
+
 /* What a named frame is. It decides the frame's colour and its suffix in folded output. */
 enum frame_kind {
 	FRAME_NATIVE,
@@ -15,6 +17,11 @@ enum frame_kind {
 	FRAME_LABEL,  /* a process or thread, shown as a root */
 	FRAME_KIND_COUNT,
 };
+
+static inline __attribute__((unused)) bool frame_kind_is_java(enum frame_kind kind)
+{
+	return kind >= FRAME_INTERPRETED && kind <= FRAME_INLINED;
+}
 
 struct named_frame {
 	const char *name;  /* with no suffix or line */

@@ -97,6 +97,8 @@ enum record_type {
 	RECORD_SAMPLE,	   /* a stack_record: one tick of the timer */
 	RECORD_LEAK_STACK, /* a stack_record: the first block with the ledger's key in @key */
 	RECORD_EXIT,	   /* only a record_header */
+	RECORD_REGION,	   /* a region_record */
+	RECORD_PROBES_END, /* only a record_header: the thread that probes followed has exited */
 };
 
 struct record_header {
@@ -123,6 +125,24 @@ struct stack_record {
 	u32 unused;
 };
 
+/* A change to the anonymous memory of a process: one range went, and then another came. */
+struct region_record {
+	struct record_header header;
+	u64 called_ns; /* what was mapped after this is not what went */
+	u64 old_address, old_size;
+	u64 address, size;
+	u64 stack;
+	u32 flags;
+	u32 unused;
+};
+
+enum region_flags {
+	REGION_IS_RESERVATION = 1 << 0,
+	REGION_IS_STACK = 1 << 1,
+	REGION_IS_FIXED = 1 << 2, /* by mmap, in place of whatever was there */
+	REGION_IS_MOVED = 1 << 3, /* by mremap, so it is whatever the old range was */
+};
+
 /* Why BPF programs dropped a sample or a block. */
 enum drop {
 	DROP_RING_FULL,
@@ -130,6 +150,7 @@ enum drop {
 	DROP_TOO_MANY_PROCESSES,
 	DROP_LEDGER_FULL,
 	DROP_STACKS_FULL,
+	DROP_FREE, /* so a block that is in the ledger may be gone */
 	DROP_COUNT,
 };
 

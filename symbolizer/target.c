@@ -23,35 +23,42 @@ void target_close(struct target *target)
 	target_init(target, target->pid);
 }
 
-static bool has_address_space(int folder_fd)
+static bool has_address_space(u32 tid)
 {
-	char byte;
+	char path[32], byte;
 
-	return readlinkat(folder_fd, "exe", &byte, 1) >= 0 || errno != ENOENT;
+	snprintf(path, sizeof(path), "/proc/%u/exe", tid);
+	return readlink(path, &byte, 1) >= 0 || errno != ENOENT;
+}
+
+u32 target_live_thread(u32 pid)
+{
+	char path[32];
+
+	if (has_address_space(pid))
+		return pid;
+	snprintf(path, sizeof(path), "/proc/%u/task", pid);
+	SCOPED(dir) DIR *threads = opendir(path);
+	for (struct dirent *thread; threads && (thread = readdir(threads));) {
+		u32 tid = strtoul(thread->d_name, NULL, 10);
+
+		if (tid && has_address_space(tid))
+			return tid;
+	}
+	return 0;
 }
 
 /* When the first thread has exited, the process's own folder is empty, but another's is not. */
 static int open_live_folder(u32 pid)
 {
-	char path[64];
+	char path[32];
 
-	snprintf(path, sizeof(path), "/proc/%u", pid);
-	SCOPED(fd) int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-	if (fd < 0)
-		return -errno;
-	if (has_address_space(fd))
-		return MOVE_FD(fd);
+	/* Only the thread's folder at the top of /proc has map_files. */
+	snprintf(path, sizeof(path), "/proc/%u", target_live_thread(pid) ?: pid);
 
-	snprintf(path, sizeof(path), "/proc/%u/task", pid);
-	SCOPED(dir) DIR *threads = opendir(path);
-	for (struct dirent *thread; threads && (thread = readdir(threads));) {
-		/* Only the thread's folder at the top of /proc has map_files. */
-		snprintf(path, sizeof(path), "/proc/%.16s", thread->d_name);
-		SCOPED(fd) int other = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
-		if (thread->d_name[0] != '.' && other >= 0 && has_address_space(other))
-			return MOVE_FD(other);
-	}
-	return MOVE_FD(fd);
+	int fd = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+
+	return fd < 0 ? -errno : fd;
 }
 
 int target_open_proc(struct target *target, const char *name, int flags)

@@ -27,6 +27,8 @@ struct mapped_file {
 void target_init(struct target *target, u32 pid);
 void target_close(struct target *target);
 
+/* The process's first thread, or if that has exited, its oldest. 0 if there is none. */
+u32 target_live_thread(u32 pid);
 /* Opens @name in the process's folder under /proc. Returns a descriptor or -errno. */
 int target_open_proc(struct target *target, const char *name, int flags);
 

@@ -39,8 +39,8 @@ u32 collector_frame(struct collector *collector, const struct named_frame *frame
 	return collector->profile ? profile_add_frame(collector->profile, frame) : 0;
 }
 
-static void add_sample(struct collector *collector, const struct stack_record *record,
-		       struct profile_sample sample)
+static void add_sample(const struct collector *collector, struct profile *profile,
+		       const struct stack_record *record, struct profile_sample sample)
 {
 	sample.origin = (struct profile_origin){
 		.process = record->process,
@@ -48,7 +48,7 @@ static void add_sample(struct collector *collector, const struct stack_record *r
 		.thread = collector->per_thread ? record->thread : "",
 		.tid = collector->per_thread ? record->header.tid : 0,
 	};
-	profile_add_sample(collector->profile, &sample);
+	profile_add_sample(profile, &sample);
 }
 
 static void keep_leak_stack(struct collector *collector, const struct stack_record *record,
@@ -72,7 +72,7 @@ void collector_stack(struct collector *collector, const struct stack_record *rec
 	if (record->header.type == RECORD_LEAK_STACK)
 		keep_leak_stack(collector, record, frames, depth);
 	else
-		add_sample(collector, record,
+		add_sample(collector, collector->profile, record,
 			   (struct profile_sample){
 				   .frames = frames, .depth = depth, .value = 1, .count = 1 });
 }
@@ -104,19 +104,59 @@ void collector_warn(struct collector *collector, const char *format, ...)
 		log_warning("%s", text);
 }
 
-bool collector_leak(struct collector *collector, u64 key, u64 bytes, u64 blocks)
+static const struct leak_stack *find_leak_stack(const struct collector *collector, u64 key)
 {
-	LOCKED(&collector->lock);
 	struct leak_stack *stack;
 
 	HASH_FIND(hh, collector->leak_stacks, &key, sizeof(key), stack);
-	if (stack)
-		add_sample(collector, &stack->record,
-			   (struct profile_sample){ .frames = stack->frames,
-						    .depth = stack->depth,
-						    .value = bytes,
-						    .count = blocks });
+	return stack;
+}
+
+bool collector_search_callers(struct collector *collector, u64 key,
+			      bool (*is_wanted)(const struct named_frame *, void *), void *context,
+			      bool *is_found)
+{
+	LOCKED(&collector->lock);
+	const struct leak_stack *stack = find_leak_stack(collector, key);
+
+	*is_found = false;
+	for (u32 i = 0; stack && i + 1 < stack->depth && !*is_found; i++)
+		*is_found = is_wanted(profile_frame(collector->profile, stack->frames[i]), context);
 	return stack != NULL;
+}
+
+struct profile *collector_copy(struct collector *collector)
+{
+	LOCKED(&collector->lock);
+	struct profile *copy = profile_new(EVENT_LEAKS);
+	const struct profile_loss *loss;
+	const char *note;
+
+	for (size_t i = 0; (loss = profile_loss(collector->profile, i)); i++)
+		profile_add_loss(copy, loss->reason, loss->value, 0);
+	for (size_t i = 0; (note = profile_note(collector->profile, i)); i++)
+		profile_add_note(copy, note);
+	return copy;
+}
+
+bool collector_add_leak(struct collector *collector, struct profile *profile, u64 key,
+			struct profile_sample sample)
+{
+	LOCKED(&collector->lock);
+	const struct leak_stack *stack = find_leak_stack(collector, key);
+
+	if (!stack)
+		return false;
+
+	SCOPED(free) u32 *frames = xcalloc(stack->depth, sizeof(*frames));
+
+	for (u32 i = 0; i < stack->depth; i++)
+		frames[i] = profile_add_frame(profile,
+					      profile_frame(collector->profile, stack->frames[i]));
+	sample.frames = frames;
+	sample.depth = stack->depth;
+	add_sample(collector, profile, &stack->record, sample);
+	return true;
 }
 
 struct profile_totals collector_totals(struct collector *collector)
@@ -128,6 +168,5 @@ struct profile_totals collector_totals(struct collector *collector)
 struct profile *collector_finish(struct collector *collector)
 {
 	LOCKED(&collector->lock);
-	hash_free(collector->leak_stacks, free);
 	return MOVE(collector->profile);
 }

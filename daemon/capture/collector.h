@@ -16,9 +16,15 @@ void collector_loss(struct collector *collector, const char *reason, u64 value, 
 /* Tells the user, once, and keeps the text with the result. */
 void collector_warn(struct collector *collector, const char *format, ...) PRINTF_LIKE(2);
 
-/* Gives weight to the leak stack with this key. False if it never arrived. */
-bool collector_leak(struct collector *collector, u64 key, u64 bytes, u64 blocks);
+/* A leak report begins as a copy of the losses and warnings, so that there can be many. */
+struct profile *collector_copy(struct collector *collector);
+/* These two return false if the leak stack with this key has not arrived. */
+bool collector_add_leak(struct collector *collector, struct profile *profile, u64 key,
+			struct profile_sample sample);
+bool collector_search_callers(struct collector *collector, u64 key,
+			      bool (*is_wanted)(const struct named_frame *, void *), void *context,
+			      bool *is_found);
 
 struct profile_totals collector_totals(struct collector *collector);
-/* Hands over the profile. Whatever a straggling worker adds afterwards goes nowhere. */
+/* Hands over the profile of samples. Whatever a straggling worker adds afterwards goes nowhere. */
 struct profile *collector_finish(struct collector *collector);

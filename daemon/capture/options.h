@@ -4,6 +4,7 @@
 #include "common/vec.h"
 #include "daemon/capture/selector.h"
 #include "daemon/profile/profile.h"
+#include "symbolizer/allocator.h"
 
 struct capture_options {
 	enum profile_event event;
@@ -11,6 +12,9 @@ struct capture_options {
 	u64 interval_ns;
 	u64 sample_bytes;
 	u64 older_ns;
+	double budget; /* a share of one core; 0 for no limit */
+	VEC(struct pair) pairs;
+	bool no_return_probes;
 	bool per_thread;
 	bool allow_unsafe_kernel;
 

@@ -4,8 +4,8 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "daemon/capture/leaks/tracer.h"
 #include "daemon/capture/naming.h"
-#include "daemon/capture/probes.h"
 #include "daemon/capture/publish.h"
 
 /* Work for a process's strand. Which fields count depends on @run. */
@@ -41,7 +41,7 @@ struct process {
 	u64 libjvm_bias;
 	struct jvm *jvm;
 	u32 interpreter_table;
-	bool jvm_is_unreadable;
+	bool jvm_is_unreadable, tracer_knows_jvm;
 	u64 jvm_tried_at_ns;
 
 	struct perf_map *perf_map;
@@ -244,6 +244,17 @@ static void refresh_perf_map(struct process *process, const struct address_space
 	}
 }
 
+static void begin_leak_stack(struct process *process, const struct stack_record *record)
+{
+	struct tracer *tracer = process->context->tracer;
+
+	naming_add(&process->naming, &(struct named_frame){ tracer_site_name(tracer, record->site),
+							    "", 0, FRAME_NATIVE });
+	if (process->jvm && !process->tracer_knows_jvm)
+		process->tracer_knows_jvm =
+			tracer_add_jvm(tracer, process->target.pid, process->serial, process->jvm);
+}
+
 /* Returns a file that must be loaded first, or else NULL. */
 static struct file *name_stack(struct process *process, const struct address_space *space,
 			       struct raw_stack stack)
@@ -260,8 +271,7 @@ static struct file *name_stack(struct process *process, const struct address_spa
 	code = view_of(process, space);
 	naming_begin(naming);
 	if (record->header.type == RECORD_LEAK_STACK)
-		naming_add(naming, &(struct named_frame){ probes_site_name(record->site), "", 0,
-							  FRAME_NATIVE });
+		begin_leak_stack(process, record);
 	naming_add_kernel(naming, process->context->kernel, stack.kernel, record->kernel_count);
 	if ((needed = naming_add_user(naming, &code, stack.frames, stack.frame_count)))
 		naming_pin(naming, &code, stack.frames, stack.frame_count);
@@ -298,8 +308,8 @@ static void on_stack(struct process *process, struct task *task)
 
 static void trace_allocator(struct process *process)
 {
-	if (process->context->probes && !process->has_ended)
-		probes_attach(process->context->probes, process->target.pid, process->space);
+	if (process->context->tracer && !process->has_ended)
+		tracer_add_files(process->context->tracer, process->target.pid, process->space);
 }
 
 static void on_file_loaded(struct process *process, struct task *task)
@@ -330,7 +340,7 @@ static void note_mapping(struct process *process, const struct mapping *mapping,
 		process->libjvm_bias = mapping->bias;
 		load_now = true;
 	}
-	if (load_now || process->context->probes)
+	if (load_now || process->context->tracer)
 		await_file(process, mapping->file);
 }
 

@@ -19,7 +19,7 @@ struct process_context {
 	struct files *files;
 	struct collector *collector;
 	struct kernel_symbols *kernel;
-	struct probes *probes; /* NULL unless leaks are traced */
+	struct tracer *tracer; /* NULL unless leaks are traced */
 	u64 queued_samples;    /* those not yet in the collector */
 };
 

@@ -3,8 +3,10 @@
 #include <bpf/bpf.h>
 #include <sys/utsname.h>
 
+#include "common/lock.h"
 #include "common/log.h"
 #include "daemon/capture/host.h"
+#include "daemon/capture/leaks/multi_link.h"
 
 #define MIN_RING_BYTES (4ULL << 20)
 #define LEAK_RING_BYTES (16ULL << 20)
@@ -57,7 +59,15 @@ static void configure(struct mixstack_bpf *bpf, const struct capture_options *op
 	if (is_leaks) {
 		bpf_map__set_max_entries(bpf->maps.ledger_blocks, LEDGER_MAX_BLOCKS);
 		bpf_map__set_max_entries(bpf->maps.ledger_stacks, LEDGER_MAX_STACKS);
+		bpf_map__set_max_entries(bpf->maps.pending_calls, LEDGER_MAX_THREADS);
 	}
+	if (is_leaks && multi_link_works()) {
+		bpf_program__set_expected_attach_type(bpf->progs.on_allocator_entry,
+						      MULTI_LINK_ATTACH_TYPE);
+		bpf_program__set_expected_attach_type(bpf->progs.on_allocator_return,
+						      MULTI_LINK_ATTACH_TYPE);
+	}
+	bpf_program__set_autoload(bpf->progs.on_thread_exit, is_leaks);
 	bpf_program__set_autoload(bpf->progs.on_cpu_tick, !is_leaks);
 	bpf_program__set_autoload(bpf->progs.on_allocator_entry, is_leaks);
 	bpf_program__set_autoload(bpf->progs.on_allocator_return, is_leaks);
@@ -87,6 +97,51 @@ int programs_load(const struct capture_options *options, struct mixstack_bpf **o
 				 host.release, strerror(-result));
 	}
 	*out = MOVE(bpf);
+	return 0;
+}
+
+bool programs_use_multi_links(const struct mixstack_bpf *bpf)
+{
+	return bpf_program__expected_attach_type(bpf->progs.on_allocator_entry) ==
+	       MULTI_LINK_ATTACH_TYPE;
+}
+
+static int load_twin(const struct mixstack_bpf *bpf, struct mixstack_bpf **out, struct error *err)
+{
+	SCOPED(bpf) struct mixstack_bpf *twin = mixstack_bpf__open();
+	struct bpf_program *program;
+	struct bpf_map *map;
+
+	if (!twin)
+		return error_errno(err, "open the BPF programs");
+	bpf_object__for_each_map(
+		map, twin->obj) if (bpf_map__reuse_fd(map,
+						      bpf_object__find_map_fd_by_name(
+							      bpf->obj, bpf_map__name(map))) <
+				    0) return error_errno(err, "share the BPF map %s",
+							  bpf_map__name(map));
+	bpf_object__for_each_program(program, twin->obj) bpf_program__set_autoload(
+		program, bpf_program__type(program) == BPF_PROG_TYPE_KPROBE);
+	if (bpf_object__load(twin->obj) < 0)
+		return error_errno(err, "load the BPF programs");
+	*out = MOVE(twin);
+	return 0;
+}
+
+int programs_for_single_links(struct mixstack_bpf *bpf, struct mixstack_bpf **out,
+			      struct error *err)
+{
+	static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+	static struct mixstack_bpf *original, *twin;
+	LOCKED(&lock);
+
+	*out = bpf;
+	if (!programs_use_multi_links(bpf))
+		return 0;
+	if (original != bpf && load_twin(bpf, &twin, err) < 0)
+		return err->code;
+	original = bpf;
+	*out = twin;
 	return 0;
 }
 

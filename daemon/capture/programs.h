@@ -15,6 +15,12 @@
 int programs_load(const struct capture_options *options, struct mixstack_bpf **out,
 		  struct error *err);
 
+/* A probe's program is loaded for one kind of link. The other kind takes a twin on the same maps.
+ */
+bool programs_use_multi_links(const struct mixstack_bpf *bpf);
+int programs_for_single_links(struct mixstack_bpf *bpf, struct mixstack_bpf **out,
+			      struct error *err);
+
 /* Begins to watch a process, and gives its serial. */
 int programs_watch(struct mixstack_bpf *bpf, u32 pid, u32 flags, u32 *serial, struct error *err);
 void programs_unwatch(struct mixstack_bpf *bpf, u32 pid);

@@ -8,9 +8,8 @@
 #include "common/log.h"
 #include "daemon/capture/endings.h"
 #include "daemon/capture/launch.h"
-#include "daemon/capture/ledger.h"
+#include "daemon/capture/leaks/tracer.h"
 #include "daemon/capture/preload.h"
-#include "daemon/capture/probes.h"
 #include "daemon/capture/timers.h"
 #include "daemon/capture/tracker.h"
 
@@ -28,6 +27,7 @@ struct session {
 	struct process_context context;
 	struct tracker tracker;
 	struct ring_buffer *ring;
+	struct changes *changes;
 	struct timers timers;
 	struct launch launch;
 	struct endings endings;
@@ -57,7 +57,6 @@ static int open_feeds(struct session *session, struct error *err)
 {
 	struct mixstack_bpf *bpf = session->context.bpf;
 	struct epoll_event readable = { .events = EPOLLIN | EPOLLET };
-	struct changes *changes;
 
 	session->epoll_fd = epoll_create1(EPOLL_CLOEXEC);
 	session->ring =
@@ -65,13 +64,12 @@ static int open_feeds(struct session *session, struct error *err)
 	if (!session->ring || epoll_ctl(session->epoll_fd, EPOLL_CTL_ADD,
 					bpf_map__fd(bpf->maps.records), &readable) < 0)
 		return error_errno(err, "open the ring buffer");
-	if (changes_open(session->epoll_fd, &changes, err) < 0)
+	if (changes_open(session->epoll_fd, &session->changes, err) < 0)
 		return err->code;
-	tracker_init(&session->tracker, &session->context, changes);
 	return endings_arm(&session->endings, session->epoll_fd, err);
 }
 
-static void create_context(struct session *session)
+static int create_context(struct session *session, struct error *err)
 {
 	struct process_context *context = &session->context;
 	struct rlimit descriptors;
@@ -83,8 +81,10 @@ static void create_context(struct session *session)
 	context->workers = workers_new();
 	context->files = files_new(context->workers, bpf_map__fd(context->bpf->maps.unwind_tables));
 	context->collector = collector_new(session->options.event, session->options.per_thread);
-	if (session->options.event == EVENT_LEAKS)
-		context->probes = probes_new(context->bpf, context->workers, context->collector);
+	if (session->options.event != EVENT_LEAKS)
+		return 0;
+	return tracer_new(&session->options, context->bpf, context->collector, &context->tracer,
+			  err);
 }
 
 static void read_kernel_symbols(struct process_context *context)
@@ -163,11 +163,10 @@ static int start_tracing(struct session *session, struct error *err)
 		return err->code;
 	read_records(session);
 	drain(context->workers);
-	if (session->options.pids.count && !probes_attached_count(context->probes))
-		return error_set(err, -ENOTSUP,
-				 "no allocator that can be traced was found in %s "
-				 "(it must use glibc's malloc)",
-				 session->info.target);
+	if (session->options.pids.count &&
+	    tracer_check_allocator(context->tracer, session->info.target, err) < 0)
+		return err->code;
+	tracer_start(context->tracer);
 	launch_resume(&session->launch);
 	return 0;
 }
@@ -187,8 +186,10 @@ static int start(struct session *session, struct error *err)
 		return err->code;
 	capture_options_describe(options, session->launch.pid, session->info.target,
 				 sizeof(session->info.target));
-	create_context(session);
-	if (open_feeds(session, err) < 0 || add_targets(session, err) < 0)
+	if (open_feeds(session, err) < 0 || create_context(session, err) < 0)
+		return err->code;
+	tracker_init(&session->tracker, &session->context, session->changes);
+	if (add_targets(session, err) < 0)
 		return err->code;
 	return options->event == EVENT_LEAKS ? start_tracing(session, err)
 					     : start_sampling(session, err);
@@ -241,14 +242,18 @@ bool session_run(struct session *session, u64 slice_ns)
 
 struct session_progress session_progress(struct session *session)
 {
+	struct tracer *tracer = session->context.tracer;
+
 	return (struct session_progress){
 		.elapsed_ns = now_ns() - session->start_ns,
 		.totals = collector_totals(session->context.collector),
 		.walking_ns = session->context.bpf->bss->walking_ns,
+		.leaks = tracer ? tracer_progress(tracer) : (struct leak_info){ .calls = 0 },
+		.is_paused = tracer && tracer_is_paused(tracer),
 	};
 }
 
-static void report_losses(struct process_context *context)
+static void add_losses(const struct process_context *context, struct profile *profile)
 {
 	static const char *const reasons[DROP_COUNT] = {
 		[DROP_RING_FULL] = "the ring buffer was full",
@@ -256,62 +261,65 @@ static void report_losses(struct process_context *context)
 		[DROP_TOO_MANY_PROCESSES] = "there were too many processes",
 		[DROP_LEDGER_FULL] = "the ledger of blocks was full",
 		[DROP_STACKS_FULL] = "the table of stacks was full",
+		[DROP_FREE] = "the ring buffer was full",
 	};
 	u64 unnamed = __atomic_load_n(&context->queued_samples, __ATOMIC_RELAXED);
 
 	for (int why = 0; why < DROP_COUNT; why++)
-		collector_loss(context->collector, reasons[why],
-			       context->bpf->bss->drops[why].value,
-			       context->bpf->bss->drops[why].count);
-	collector_loss(context->collector, "a process's memory or files did not answer", unnamed,
-		       unnamed);
+		profile_add_loss(profile, reasons[why], context->bpf->bss->drops[why].value,
+				 context->bpf->bss->drops[why].count);
+	profile_add_loss(profile, "a process's memory or files did not answer", unnamed, unnamed);
 }
 
-static void report_leaks(struct session *session, u64 end_ns)
+static struct profile *complete(const struct session *session, struct profile *profile, u64 end_ns)
 {
-	struct process_context *context = &session->context;
-	struct ledger_filter filter = {
-		.born_by_ns = session->options.older_ns
-				      ? end_ns - MIN(session->options.older_ns, end_ns)
-				      : UINT64_MAX,
-		.replaced_serials = session->tracker.replaced_serials.items,
-		.replaced_count = session->tracker.replaced_serials.count,
-	};
-	struct error err;
+	struct profile_info info = session->info;
 
-	if (!probes_attached_count(context->probes))
-		collector_warn(context->collector,
-			       "nothing was traced, since no allocator was found "
-			       "(it must be glibc's malloc)");
-	if (ledger_report(context->bpf, filter, context->collector, &err) < 0)
-		collector_warn(context->collector, "the report is incomplete: %s", err.text);
+	info.duration_ns = end_ns - session->start_ns;
+	info.leaks = profile_info(profile)->leaks;
+	*profile_info(profile) = info;
+	add_losses(&session->context, profile);
+	return profile;
+}
+
+struct profile *session_interim(struct session *session)
+{
+	u64 time_ns = now_ns();
+
+	/* The stacks of the newest blocks are still on their way. */
+	usleep(2 * ROUND_NS / NS_PER_US);
+
+	struct profile *profile =
+		complete(session, tracer_report(session->context.tracer, time_ns), time_ns);
+
+	profile_add_note(profile, "this is an interim report: the capture had not ended");
+	return profile;
 }
 
 struct profile *session_finish(struct session *session)
 {
 	struct process_context *context = &session->context;
-	u64 end_ns = now_ns();
+	struct error err;
 
 	timers_stop(&session->timers);
-	if (context->probes)
-		probes_detach_all(context->probes);
+	if (context->tracer)
+		tracer_stop(context->tracer);
+
+	u64 end_ns = now_ns();
+
 	read_records(session);
 	drain(context->workers);
 	/* A probe that was running as the ledger froze may have sent one more stack. */
 	read_records(session);
 	workers_drain(context->workers, ROUND_NS);
-	if (context->probes)
-		report_leaks(session, end_ns);
-	report_losses(context);
 	mixstack_bpf__detach(context->bpf);
 	ring_buffer__free(session->ring);
-	changes_free(session->tracker.changes);
-
-	struct profile *profile = collector_finish(context->collector);
-
-	session->info.duration_ns = end_ns - session->start_ns;
-	*profile_info(profile) = session->info;
-	return profile;
+	changes_free(session->changes);
+	if (!context->tracer)
+		return complete(session, collector_finish(context->collector), end_ns);
+	if (tracer_check_allocator(context->tracer, session->info.target, &err) < 0)
+		collector_warn(context->collector, "%s", err.text);
+	return complete(session, tracer_report(context->tracer, end_ns), end_ns);
 }
 
 int session_close(struct session *session)

@@ -17,10 +17,14 @@ struct session_progress {
 	u64 elapsed_ns;
 	struct profile_totals totals;
 	u64 walking_ns; /* in BPF programs */
+	struct leak_info leaks;
+	bool is_paused;
 };
 
 struct session_progress session_progress(struct session *session);
 
+/* A leak report of the capture so far. It is for another thread, while session_run() goes on. */
+struct profile *session_interim(struct session *session);
 /* Stops capturing, and gives the profile. */
 struct profile *session_finish(struct session *session);
 /* Waits until the command, if any, has ended. Gives its exit status as a shell would. */

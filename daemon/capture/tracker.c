@@ -4,7 +4,7 @@
 
 #include "common/hash.h"
 #include "common/log.h"
-#include "daemon/capture/probes.h"
+#include "daemon/capture/leaks/tracer.h"
 
 struct tracked {
 	u32 pid;
@@ -54,8 +54,8 @@ static void set_serial(struct tracked *tracked, u32 serial)
 
 static void forget(struct tracker *tracker, struct tracked *tracked)
 {
-	if (tracker->context->probes)
-		probes_detach(tracker->context->probes, tracked->pid);
+	if (tracker->context->tracer)
+		tracer_on_exit(tracker->context->tracer, tracked->pid);
 	process_end(tracked->process);
 	HASH_DEL(tracker->by_pid, tracked);
 	free(tracked);
@@ -94,12 +94,14 @@ static void on_fork(struct tracker *tracker, const struct change *change)
 		forget(tracker, dead);
 	if (parent && (parent->watch_flags & WATCH_CHILDREN || tracker->takes_all))
 		renew(tracker, change->pid, parent->process)->watch_flags = WATCH_CHILDREN;
+	else if (parent && tracker->context->tracer)
+		tracer_on_stray_child(tracker->context->tracer, parent->pid);
 }
 
 static void on_exec(struct tracker *tracker, const struct tracked *tracked)
 {
-	if (tracked->serial && tracker->context->probes)
-		vec_push(&tracker->replaced_serials, tracked->serial);
+	if (tracked->serial && tracker->context->tracer)
+		tracer_on_exec(tracker->context->tracer, tracked->serial);
 	renew(tracker, tracked->pid, NULL);
 }
 
@@ -157,15 +159,12 @@ void tracker_take_record(struct tracker *tracker, const void *record, size_t siz
 	const struct record_header *header = record;
 
 	changes_apply(tracker->changes, header->time_ns, on_change, tracker);
-	if (header->type != RECORD_EXIT) {
+	if (header->type == RECORD_SAMPLE || header->type == RECORD_LEAK_STACK)
 		process_add_stack(process_of(tracker, header), record, size);
-		return;
-	}
-
-	struct tracked *tracked = find(tracker, header->pid);
-
-	if (tracked)
-		forget(tracker, tracked);
+	else if (header->type != RECORD_EXIT)
+		tracer_take_record(tracker->context->tracer, record, size);
+	else if (find(tracker, header->pid))
+		forget(tracker, find(tracker, header->pid));
 }
 
 static void add_found(u32 pid, void *context)

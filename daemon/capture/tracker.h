@@ -16,7 +16,6 @@ struct tracker {
 	u32 found_count;
 	struct tracked *by_pid;
 	struct process *no_process; /* takes the stacks that have no user part */
-	VEC(u32) replaced_serials;  /* by an exec */
 };
 
 void tracker_init(struct tracker *tracker, struct process_context *context,

@@ -6,15 +6,16 @@
 
 #include "common/log.h"
 #include "daemon/commands/capture_flags.h"
+#include "daemon/commands/interim.h"
 #include "daemon/commands/summary.h"
 #include "daemon/formats/output.h"
 
 #define PROGRESS_NS (500 * NS_PER_MS)
 
 /* A command keeps its stdout, so the result needs a file even if none was named. */
-static char *default_path(const struct capture_request *request)
+static char *default_path(const struct capture_request *request, const char *format)
 {
-	const char *extension = output_extension(request->format ?: "folded") ?: "";
+	const char *extension = output_extension(format) ?: "";
 	time_t now = time(NULL);
 	char stamp[32];
 
@@ -25,14 +26,13 @@ static char *default_path(const struct capture_request *request)
 }
 
 /* A capture can't be repeated, so a result that can't go where it should goes somewhere else. */
-static void rescue(const struct capture_request *request, const struct profile *profile)
+static void rescue(const struct capture_request *request, const struct profile *profile,
+		   const char *path)
 {
-	SCOPED(free) char *name = default_path(request);
-	SCOPED(free) char *path = xasprintf("%s/%s", getenv("TMPDIR") ?: "/tmp", name);
 	SCOPED(output) struct output *output = NULL;
 	struct error ignored;
 
-	if (output_open(path, request->format, &output, &ignored) == 0 &&
+	if (output_open(path, NULL, &output, &ignored) == 0 &&
 	    output_write(output, profile, &request->view, &ignored) == 0)
 		log_info("wrote %s instead", path);
 }
@@ -48,11 +48,17 @@ static int run_capture(const struct capture_request *request, const char *path)
 	if (session_start(&request->capture, &session, &err) < 0)
 		return command_fail(&err, EXIT_FAILURE);
 	summary_print_start(session_info(session), &request->capture);
+
+	SCOPED(free) char *spare_name = default_path(request, output_format(output));
+	SCOPED(free) char *spare_path = xasprintf("%s/%s", getenv("TMPDIR") ?: "/tmp", spare_name);
+	struct interim *interim = interim_start(session, request, output, spare_path);
+
 	/* A command has the terminal to itself. */
 	while (session_run(session, PROGRESS_NS))
 		if (!request->capture.command)
 			summary_print_progress(session_info(session), session_progress(session));
 	log_progress_end();
+	interim_stop(interim);
 
 	u64 walking_ns = session_progress(session).walking_ns;
 	SCOPED(profile) struct profile *profile = session_finish(session);
@@ -62,7 +68,8 @@ static int run_capture(const struct capture_request *request, const char *path)
 	if (written < 0)
 		command_fail(&err, EXIT_FAILURE);
 	if (written < 0 && written != -EPIPE)
-		rescue(request, profile);
+		rescue(request, profile, spare_path);
+	interim_free(interim, written == 0);
 	if (written == 0 && path && strcmp(path, "-") != 0)
 		log_info("wrote %s", path);
 
@@ -84,7 +91,9 @@ static int capture(enum profile_event event, int argc, char **argv)
 	}
 
 	SCOPED(free)
-	char *chosen = request.capture.command && !request.path ? default_path(&request) : NULL;
+	char *chosen = request.capture.command && !request.path
+			       ? default_path(&request, request.format ?: "folded")
+			       : NULL;
 
 	return run_capture(&request, chosen ?: request.path);
 }

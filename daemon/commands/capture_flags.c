@@ -13,6 +13,8 @@
 #define MAX_INTERVAL_NS (60 * NS_PER_S)
 #define DEFAULT_SAMPLE_BYTES (64 << 10)
 #define MAX_SAMPLE_BYTES (1 << 30)
+#define DEFAULT_BUDGET 0.1
+#define DEFAULT_INTERIM_NS (60 * NS_PER_S)
 #define MAX_PIDS 1024
 
 enum {
@@ -28,6 +30,9 @@ enum {
 	FLAG_OLDER,
 	FLAG_BUDGET,
 	FLAG_COUNT,
+	FLAG_PAIR,
+	FLAG_INTERIM,
+	FLAG_NO_RETURN_PROBES,
 };
 
 /* clang-format off */
@@ -63,6 +68,9 @@ static const struct option leaks_flags[] = {
 	{ "older", required_argument, NULL, FLAG_OLDER },
 	{ "budget", required_argument, NULL, FLAG_BUDGET },
 	{ "count", no_argument, NULL, FLAG_COUNT },
+	{ "pair", required_argument, NULL, FLAG_PAIR },
+	{ "interim", required_argument, NULL, FLAG_INTERIM },
+	{ "no-return-probes", no_argument, NULL, FLAG_NO_RETURN_PROBES },
 	{ 0 },
 };
 
@@ -87,8 +95,13 @@ static const char leaks_help[] =
 	"Tracing:\n"
 	"      --sample SIZE     track about one block per SIZE bytes; 0 tracks all (default 64k)\n"
 	"      --older TIME      leave out blocks younger than this at the end (default 0)\n"
-	"      --budget off      never pause tracing to bound its cost\n"
-	"      --count           weigh stacks by blocks, not bytes\n";
+	"      --budget PERCENT  of one core for probes; off never pauses them (default 10%)\n"
+	"      --count           weigh stacks by blocks, not bytes\n"
+	"      --pair ALLOC:FREE also trace a library's own pool or handles; ALLOC@2:FREE@2 takes\n"
+	"                        the size and the block from second arguments, ALLOC@0 has no "
+	"size\n"
+	"      --interim TIME    write the report so far this often; 0 never does (default 1m)\n"
+	"      --no-return-probes  leave every return address as it is, which is slower\n";
 
 static const char common_help[] =
 	"  -d, --duration TIME   stop after 30 (seconds), 500ms, 2m; default: at Ctrl-C or exit\n"
@@ -140,6 +153,28 @@ static int add_pids(struct capture_options *capture, const char *list, struct er
 		if (capture->pids.count > MAX_PIDS)
 			return error_set(err, -EINVAL, "-p takes at most %d processes", MAX_PIDS);
 	} while ((word = strtok_r(NULL, ", \t\r\n", &rest)));
+	return 0;
+}
+
+static int add_pair(struct capture_options *capture, const char *text, struct error *err)
+{
+	struct pair pair;
+
+	if (capture->pairs.count == MAX_PAIRS)
+		return error_set(err, -EINVAL, "--pair can be given at most %d times", MAX_PAIRS);
+	if (value_pair(text, &pair, err) < 0)
+		return err->code;
+	vec_push(&capture->pairs, pair);
+	return 0;
+}
+
+static int take_interim(struct capture_request *request, const char *text, struct error *err)
+{
+	if (value_duration("--interim", text, NS_PER_S, &request->interim_ns, err) < 0)
+		return err->code;
+	if (request->interim_ns && request->interim_ns < NS_PER_S)
+		return error_set(err, -EINVAL,
+				 "--interim: '%s' is too often (give 1s or more, or 0)", text);
 	return 0;
 }
 
@@ -209,10 +244,14 @@ static int take_flag(int flag, const char *value, void *context, struct error *e
 			       : error_set(err, -EINVAL, "-e: there is no event '%s' (give cpu)",
 					   value);
 	case FLAG_BUDGET:
-		return strcasecmp(value, "off") == 0
-			       ? 0
-			       : error_set(err, -EINVAL,
-					   "--budget: '%s' is not supported (give off)", value);
+		return value_budget(value, &request->capture.budget, err);
+	case FLAG_PAIR:
+		return add_pair(&request->capture, value, err);
+	case FLAG_INTERIM:
+		return take_interim(request, value, err);
+	case FLAG_NO_RETURN_PROBES:
+		request->capture.no_return_probes = true;
+		break;
 	case FLAG_USER:
 		request->capture.user = value;
 		break;
@@ -279,7 +318,9 @@ int capture_flags_parse(enum profile_event event, int argc, char **argv,
 	*request = (struct capture_request){
 		.capture = { .event = event,
 			     .interval_ns = DEFAULT_INTERVAL_NS,
-			     .sample_bytes = is_leaks ? DEFAULT_SAMPLE_BYTES : 0 },
+			     .sample_bytes = is_leaks ? DEFAULT_SAMPLE_BYTES : 0,
+			     .budget = DEFAULT_BUDGET },
+		.interim_ns = is_leaks ? DEFAULT_INTERIM_NS : 0,
 	};
 
 	int rest = flags_parse(argc, argv, is_leaks ? leaks_flags : record_flags, true, take_flag,

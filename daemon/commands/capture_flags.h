@@ -8,6 +8,7 @@ struct capture_request {
 	struct capture_options capture;
 	struct view_options view;
 	const char *path, *format;
+	u64 interim_ns; /* 0: never */
 	bool wants_help;
 };
 

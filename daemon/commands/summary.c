@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "daemon/formats/leak_facts.h"
 
 /* One part in this many. */
 #define GAP_WORTH_NAMING 200
@@ -35,13 +36,15 @@ static double whole_percent(struct profile_totals totals)
 void summary_print_progress(const struct profile_info *info, struct session_progress progress)
 {
 	u64 seconds = progress.elapsed_ns / NS_PER_S;
+	SCOPED(free) char *cost = leak_fact_cost(&progress.leaks, progress.elapsed_ns);
 
 	if (info->event == EVENT_CPU)
 		log_progress("%llu s, %s samples, %.1f%% whole stacks", seconds,
 			     text_count(progress.totals.value).text,
 			     whole_percent(progress.totals));
 	else
-		log_progress("%llu s", seconds);
+		log_progress("%llu s, %s%s", seconds, cost ?: "",
+			     progress.is_paused ? ", paused" : "");
 }
 
 static struct short_text amount(const struct profile_info *info, u64 value)
@@ -65,7 +68,8 @@ static void print_gaps(const struct profile *profile)
 
 		while (marker < end && profile_frame(profile, *marker)->kind != FRAME_MARKER)
 			marker++;
-		if (marker == end || strcmp(profile_frame(profile, *marker)->name, "[lost]") == 0)
+		if (marker == end ||
+		    strcmp(profile_frame(profile, *marker)->name, PROFILE_LOST_NAME) == 0)
 			continue;
 		vec_for_each(known, &gaps)
 			gap = known->frame == *marker ? known : gap;
@@ -82,6 +86,25 @@ static void print_gaps(const struct profile *profile)
 	vec_free(&gaps);
 }
 
+static void print_tracing(const struct profile *profile)
+{
+	const struct profile_info *info = profile_info(profile);
+	SCOPED(free) char *cost = leak_fact_cost(&info->leaks, info->duration_ns);
+	SCOPED(free) char *pauses = leak_fact_pauses(&info->leaks, info->duration_ns);
+	SCOPED(free) char *resident = leak_fact_resident(&info->leaks);
+
+	if (*info->leaks.allocators)
+		log_info("allocator: %s; %s", info->leaks.allocators, cost ?: "");
+	else if (!info->leaks.calls)
+		log_info("no allocation was seen: the target made none, or its allocator can't be "
+			 "traced");
+	if (resident)
+		log_info("resident memory %s", resident);
+	if (pauses || profile_totals(profile).lost)
+		log_warning("the report is incomplete: %s",
+			    pauses ?: "what was lost may hold a leak");
+}
+
 void summary_print_end(const struct profile *profile, u64 walking_ns)
 {
 	const struct profile_info *info = profile_info(profile);
@@ -89,19 +112,22 @@ void summary_print_end(const struct profile *profile, u64 walking_ns)
 	const struct profile_loss *loss;
 	struct rusage usage;
 	SCOPED(free)
-	char *what = info->event == EVENT_CPU
-			     ? xasprintf("%s sample%s in", text_count(totals.value).text,
-					 totals.value == 1 ? "" : "s")
-			     : xasprintf("%s%s in %s blocks live after",
-					 info->sample_bytes ? "an estimated " : "",
-					 text_bytes(totals.value - totals.lost).text,
-					 text_count(totals.count).text);
+	char *what =
+		info->event == EVENT_CPU
+			? xasprintf("%s sample%s in", text_count(totals.value).text,
+				    totals.value == 1 ? "" : "s")
+			: xasprintf("%s%s in %s block%s live after",
+				    info->sample_bytes ? "an estimated " : "",
+				    text_bytes(totals.value - totals.lost).text,
+				    text_count(totals.count).text, totals.count == 1 ? "" : "s");
 
 	log_info("%s %s, %.1f%% whole stacks, %s lost", what, text_duration(info->duration_ns).text,
 		 whole_percent(totals), totals.lost ? amount(info, totals.lost).text : "none");
 	for (size_t i = 0; (loss = profile_loss(profile, i)); i++)
 		log_info("%s lost because %s", amount(info, loss->value).text, loss->reason);
 	print_gaps(profile);
+	if (info->event == EVENT_LEAKS)
+		print_tracing(profile);
 	if (info->event == EVENT_CPU && !totals.value)
 		log_info("the target used less CPU than one sample stands for (record for longer, "
 			 "or with a shorter -i)");

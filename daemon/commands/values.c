@@ -6,6 +6,9 @@
 #include <strings.h>
 
 #define MAX_VALUE 1e18
+#define BUDGET_SCALE 1000
+/* No dot: Go's functions and a compiler's clones have one, and keep their arguments elsewhere. */
+#define NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_$:~"
 
 struct unit {
 	const char *name;
@@ -68,6 +71,62 @@ int value_bytes(const char *flag, const char *text, u64 *bytes, struct error *er
 		return 0;
 	return error_set(err, -EINVAL, "%s: '%s' is not a size (write it as 4096, 64k or 1m)", flag,
 			 text);
+}
+
+int value_budget(const char *text, double *share, struct error *err)
+{
+	static const struct unit units[] = { { "%", BUDGET_SCALE }, { 0 } };
+	u64 scaled = 0;
+
+	if (strcasecmp(text, "off") != 0 &&
+	    (!parse_scaled(text, units, BUDGET_SCALE, &scaled) || scaled < BUDGET_SCALE / 10))
+		return error_set(
+			err, -EINVAL,
+			"--budget: '%s' is no share of a core (give 0.1%% or more, or off)", text);
+	*share = (double)scaled / BUDGET_SCALE / 100;
+	return 0;
+}
+
+/* Gives NULL unless it is a function's name, with at most an argument's number from @lowest. */
+static char *parse_function(const char *text, size_t length, u8 lowest, u8 *argument)
+{
+	size_t blanks = MIN(strspn(text, " "), length);
+	char *name = xasprintf("%.*s", (int)(length - blanks), text + blanks);
+	char *rest = name + strspn(name, NAME_CHARACTERS);
+	bool has_number = rest[0] == '@' && rest[1] >= '0' + lowest && rest[1] <= '6';
+	const char *end = rest + (has_number ? 2 : 0);
+	bool is_valid = rest > name && !end[strspn(end, " ")];
+
+	*argument = has_number ? rest[1] - '0' : 1;
+	*rest = 0;
+	if (!is_valid)
+		free(MOVE(name));
+	return name;
+}
+
+int value_pair(const char *text, struct pair *pair, struct error *err)
+{
+	const char *colon = strchr(text, ':');
+
+	while (colon && colon[1] == ':')
+		colon = strchr(colon + 2, ':');
+
+	SCOPED(free)
+	char *makes = colon ? parse_function(text, colon - text, 0, &pair->size_argument) : NULL;
+	SCOPED(free)
+	char *frees =
+		colon ? parse_function(colon + 1, strlen(colon + 1), 1, &pair->handle_argument)
+		      : NULL;
+
+	if (!makes || !frees || strcmp(makes, frees) == 0)
+		return error_set(
+			err, -EINVAL,
+			"--pair: '%s' is not two C or C++ functions (write pool_get:pool_put, "
+			"or pool_get@2:pool_put@2 if the size and the block are second arguments)",
+			text);
+	pair->alloc_name = MOVE(makes);
+	pair->free_name = MOVE(frees);
+	return 0;
 }
 
 int value_pid(const char *text, u32 *pid, struct error *err)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "common/error.h"
-#include "include/types.h"
+#include "symbolizer/allocator.h"
 
 /* "250us", "10ms", "1.5s", "2m", "1h". A bare number is in @bare_unit_ns; if that is 0, only 0 is.
  */
@@ -10,4 +10,8 @@ int value_duration(const char *flag, const char *text, u64 bare_unit_ns, u64 *ns
 		   struct error *err);
 /* "4096", "64k", "1.5MiB". */
 int value_bytes(const char *flag, const char *text, u64 *bytes, struct error *err);
+/* "10%", "2.5": a number of percent above 0, as a share. "off" gives 0. */
+int value_budget(const char *text, double *share, struct error *err);
+/* "ALLOC:FREE", where each may end in @N for the argument that is the size, or the handle. */
+int value_pair(const char *text, struct pair *pair, struct error *err);
 int value_pid(const char *text, u32 *pid, struct error *err);

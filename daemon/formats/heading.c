@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "common/text.h"
+#include "daemon/formats/leak_facts.h"
 
 static char *counted(u64 count, const char *noun)
 {
@@ -30,15 +31,17 @@ char *heading_amount(const struct view *view, u64 value, u64 count)
 	return xasprintf("%s%s in %s", info->sample_bytes && value ? "about " : "", amount, blocks);
 }
 
-/* These two take @text over. */
+/* These two take @text over, and do nothing if it is NULL. */
 static void add_fact(struct heading *heading, const char *label, char *text)
 {
-	vec_push(&heading->facts, { .label = label, .text = text });
+	if (text)
+		vec_push(&heading->facts, { .label = label, .text = text });
 }
 
 static void add_warning(struct heading *heading, const char *label, char *text)
 {
-	vec_push(&heading->facts, { .label = label, .text = text, .is_warning = true });
+	if (text)
+		vec_push(&heading->facts, { .label = label, .text = text, .is_warning = true });
 }
 
 static void add_times(struct heading *heading, const struct profile_info *info)
@@ -72,7 +75,14 @@ static void add_leak_total(struct heading *heading, const struct view *view)
 {
 	const struct profile_info *info = profile_info(view->profile);
 
+	add_fact(
+		heading, "Allocator",
+		xstrdup(*info->leaks.allocators ? info->leaks.allocators : "none was seen in use"));
+	add_fact(heading, "Activity", leak_fact_cost(&info->leaks, info->duration_ns));
 	add_fact(heading, "Still live", heading_amount(view, view->value, view->count));
+	add_fact(heading, "Mappings", leak_fact_mappings(&info->leaks));
+	add_fact(heading, "Resident", leak_fact_resident(&info->leaks));
+	add_warning(heading, "Incomplete", leak_fact_pauses(&info->leaks, info->duration_ns));
 	if (info->sample_bytes)
 		add_fact(heading, "Tracked",
 			 xasprintf("one block in every %s allocated, so each figure is an estimate "
@@ -88,6 +98,8 @@ static void add_leak_total(struct heading *heading, const struct view *view)
 
 static void add_quality(struct heading *heading, const struct view *view)
 {
+	const struct profile_info *info = profile_info(view->profile);
+	bool is_leaks = info->event == EVENT_LEAKS;
 	const struct profile_loss *loss;
 	const char *note;
 
@@ -100,11 +112,12 @@ static void add_quality(struct heading *heading, const struct view *view)
 	}
 	for (size_t i = 0; (loss = profile_loss(view->profile, i)); i++) {
 		SCOPED(free)
-		char *amount = describe_value(profile_info(view->profile), loss->value);
+		char *amount = describe_value(info, loss->value);
 
-		add_warning(heading, "Lost", xasprintf("%s: %s", amount, loss->reason));
+		add_warning(heading, is_leaks ? "Incomplete" : "Lost",
+			    xasprintf("%s%s: %s", amount, is_leaks ? " lost" : "", loss->reason));
 	}
-	if (!profile_totals(view->profile).lost)
+	if (!profile_totals(view->profile).lost && !info->leaks.paused_ns)
 		add_fact(heading, "Lost", xstrdup("nothing"));
 	for (size_t i = 0; (note = profile_note(view->profile, i)); i++)
 		add_warning(heading, "Note", xstrdup(note));
@@ -114,6 +127,12 @@ static const char *sentence_if_empty(const struct profile_info *info)
 {
 	if (info->event == EVENT_CPU)
 		return "No samples were taken: the target used little or no CPU time.";
+	if (!info->leaks.calls)
+		return "Nothing is known: no allocation was seen. The target made none, or has an "
+		       "allocator that can't be traced.";
+	if (info->leaks.paused_ns)
+		return "None of the blocks that were tracked is still live, but the report is "
+		       "incomplete.";
 	if (info->sample_bytes || info->older_ns)
 		return "No leak was found: none of the blocks that were tracked and old enough to "
 		       "count is still live.";

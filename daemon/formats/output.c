@@ -118,6 +118,16 @@ const char *output_extension(const char *format)
 	return found ? found->extensions[0] : NULL;
 }
 
+const char *output_format(const struct output *output)
+{
+	return output->format->name;
+}
+
+bool output_is_file(const struct output *output)
+{
+	return !destination_is_stream(output->destination);
+}
+
 static void run_job(FILE *out, void *context)
 {
 	const struct job *job = context;

@@ -16,6 +16,9 @@ int output_open(const char *path, const char *format, struct output **out, struc
 /* The usual extension of @format, with its dot, or NULL if there is no such format. */
 const char *output_extension(const char *format);
 
+const char *output_format(const struct output *output);
+bool output_is_file(const struct output *output);
+
 /* A file appears whole or not at all. May be called again, to replace the file. */
 int output_write(struct output *output, const struct profile *profile,
 		 const struct view_options *options, struct error *err);

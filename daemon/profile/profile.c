@@ -7,7 +7,6 @@
 #include "common/vec.h"
 
 #define MAX_NAME_BYTES 4096
-#define LOST_NAME "[lost]"
 
 struct string_entry {
 	UT_hash_handle hh;
@@ -30,6 +29,7 @@ struct stack_entry {
 struct sample_entry {
 	UT_hash_handle hh;
 	struct profile_sample sample; /* its origin and frames are the key */
+	struct trend trend[];	      /* one, in a profile of leaks */
 };
 
 struct process_entry {
@@ -170,7 +170,8 @@ static bool is_lost_stack(const struct profile *profile, const u32 *frames, u32 
 {
 	const struct named_frame *frame = profile_frame(profile, frames[0]);
 
-	return depth == 1 && frame->kind == FRAME_MARKER && strcmp(frame->name, LOST_NAME) == 0;
+	return depth == 1 && frame->kind == FRAME_MARKER &&
+	       strcmp(frame->name, PROFILE_LOST_NAME) == 0;
 }
 
 /* NULL if the stack is new and the profile has no room for it. There is always room for [lost]. */
@@ -240,14 +241,19 @@ static bool store_sample(struct profile *profile, const struct profile_sample *s
 	if (!entry) {
 		if (!stack->is_lost && profile->samples.count >= PROFILE_MAX_SAMPLES)
 			return false;
-		entry = xcalloc(1, sizeof(*entry));
+		bool has_trend = profile->info->event == EVENT_LEAKS;
+
+		entry = xcalloc(1, sizeof(*entry) + has_trend * sizeof(struct trend));
 		entry->sample = key;
+		entry->sample.trend = has_trend ? entry->trend : NULL;
 		HASH_ADD(hh, profile->sample_table, sample, SAMPLE_KEY_BYTES, entry);
 		vec_push(&profile->samples, &entry->sample);
 		count_process(profile, key.origin.pid);
 	}
 	entry->sample.value += sample->value;
 	entry->sample.count += sample->count;
+	if (entry->sample.trend && sample->trend)
+		trend_add(entry->trend, sample->trend);
 	profile->totals.value += sample->value;
 	profile->totals.count += sample->count;
 	profile->totals.whole += stack->is_whole ? sample->value : 0;
@@ -290,7 +296,7 @@ void profile_add_loss(struct profile *profile, const char *reason, u64 value, u6
 	if (!value)
 		return;
 
-	u32 marker = add_marker(profile, LOST_NAME);
+	u32 marker = add_marker(profile, PROFILE_LOST_NAME);
 	struct profile_sample lost = {
 		.frames = &marker, .depth = 1, .value = value, .count = count
 	};

@@ -5,12 +5,14 @@
 #pragma once
 
 #include "common/alloc.h"
+#include "daemon/profile/trend.h"
 #include "include/frame_kind.h"
 #include "include/types.h"
 
 /* Past this many distinct samples, or frames in all stacks, new weight goes to a stack [lost]. */
 #define PROFILE_MAX_SAMPLES 2000000
 #define PROFILE_MAX_STACK_FRAMES 100000000
+#define PROFILE_LOST_NAME "[lost]"
 
 enum profile_event {
 	EVENT_CPU,   /* value: samples */
@@ -31,12 +33,32 @@ struct profile_sample {
 	u32 depth;
 	u64 value;
 	u64 count;
+	const struct trend *trend; /* of a leak; may be NULL */
 };
 
 /* Weight that could not be given a stack. It is also in the profile, as the stack [lost]. */
 struct profile_loss {
 	const char *reason;
 	u64 value;
+};
+
+/* What leak tracing saw beside the stacks. All of it counts blocks of any age. */
+struct leak_info {
+	char allocators[128]; /* those that were called, as in "jemalloc, glibc" */
+	u64 calls, allocated_bytes;
+	u64 probe_ns;
+	double budget;
+	u64 paused_ns; /* in which new blocks were not tracked */
+	u64 blind_ns;  /* in which frees were not watched either */
+
+	u64 traced_bytes; /* live blocks, and what is resident of mappings */
+	u64 unproven_bytes;
+	u64 mapped_bytes, mapped_resident_bytes;
+	u64 first_resident_bytes, last_resident_bytes; /* 0 if they were never read */
+	s64 heap_growth_bytes;
+
+	struct trend_scale scale;
+	u64 live_bytes[TREND_POINTS], resident_bytes[TREND_POINTS];
 };
 
 /* What the capture says about itself. The owner of the profile fills it in. */
@@ -48,6 +70,7 @@ struct profile_info {
 	u64 period_ns;	  /* cpu: the CPU time that one sample stands for */
 	u64 sample_bytes; /* leaks: 0 if every block was tracked; otherwise values are estimates */
 	u64 older_ns;	  /* leaks: younger blocks were left out */
+	struct leak_info leaks;
 };
 
 /* Sums of value. A stack is whole if it has no FRAME_MARKER frame. */

@@ -220,6 +220,16 @@ void view_free(struct view *view)
 	free(view);
 }
 
+struct trend view_trend(const struct view_stack *stack)
+{
+	struct trend sum = { 0 };
+
+	for (const struct view_source *source = stack->sources; source; source = source->next)
+		if (source->sample->trend)
+			trend_add(&sum, source->sample->trend);
+	return sum;
+}
+
 enum frame_kind view_frame_kind(const struct view *view, const struct view_stack *stack,
 				const struct view_source *source, u32 level)
 {

@@ -57,6 +57,14 @@ static inline u64 view_sample_weight(const struct view *view, const struct profi
 	return view->by_count ? sample->count : sample->value;
 }
 
+static inline double view_percent(const struct view *view, u64 weight)
+{
+	return 100.0 * (double)weight / (double)view->weight;
+}
+
+/* The sum of the trends of a stack's sources. */
+struct trend view_trend(const struct view_stack *stack);
+
 /*
  * What the frame at @level of @stack (0 is the root) was in @source. Sources may differ: without
  * annotation, a method has one name whether it was interpreted, compiled or inlined.

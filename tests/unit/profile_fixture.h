@@ -30,7 +30,7 @@ static inline void fixture_add_from(struct profile *profile, struct profile_orig
 	for (char *rest = copy; rest;)
 		vec_push(&frames, fixture_frame(profile, strsep(&rest, ";")));
 	profile_add_sample(profile, &(struct profile_sample){ origin, frames.items, frames.count,
-							      value, count });
+							      value, count, NULL });
 	vec_free(&frames);
 }
 

@@ -93,14 +93,14 @@ static void leak_report_gives_exact_bytes_and_labels_estimates(void **state)
 
 	SCOPED(free) char *exact = fixture_render(profile, plain, text_write);
 	assert_contains(exact, "Still live    2.0 MiB (2,097,152 bytes) in 10 blocks\n");
-	assert_contains(exact, "1. 75.0%, 1.5 MiB (1,572,864 bytes) in 1 block\n");
+	assert_contains(exact, "1. level: 75.0%, 1.5 MiB (1,572,864 bytes) in 1 block\n");
 	assert_null(strstr(exact, "estimate"));
 
 	profile_info(profile)->sample_bytes = 65536;
 	SCOPED(free)
 	char *sampled = fixture_render(profile, (struct view_options){ .count = true }, text_write);
 	assert_contains(sampled, "estimate");
-	assert_contains(sampled, "1. 90.0%, about 512.0 KiB (524,288 bytes) in 9 blocks\n");
+	assert_contains(sampled, "1. level: 90.0%, about 512.0 KiB (524,288 bytes) in 9 blocks\n");
 }
 
 static void empty_results_say_so(void **state)
@@ -108,12 +108,17 @@ static void empty_results_say_so(void **state)
 	(void)state;
 	SCOPED(profile) struct profile *cpu = profile_new(EVENT_CPU);
 	SCOPED(profile) struct profile *leaks = profile_new(EVENT_LEAKS);
+	SCOPED(free) char *untraced = fixture_render(leaks, plain, text_write);
+
+	profile_info(leaks)->leaks.calls = 1;
 	SCOPED(free) char *cpu_text = fixture_render(cpu, plain, text_write);
 	SCOPED(free) char *leak_text = fixture_render(leaks, plain, text_write);
 	SCOPED(free) char *leak_page = fixture_render(leaks, plain, html_write);
 	SCOPED(free) char *folded = fixture_render(leaks, plain, folded_write);
 
 	assert_contains(cpu_text, "No samples were taken");
+	assert_contains(untraced, "no allocation was seen");
+	assert_null(strstr(untraced, "No leak"));
 	assert_contains(leak_text, "No leak was found");
 	assert_contains(leak_page, "No leak was found");
 	assert_string_equal(folded, "");
@@ -130,9 +135,10 @@ static void report_collapses_recursion(void **state)
 	fixture_add(profile, stack, 1, 1);
 
 	SCOPED(free) char *got = fixture_render(profile, plain, text_write);
-	assert_contains(got, "block\n        fib\n        ... the frame above, 1,000 more times\n"
-			     "        accept\n        visit\n"
-			     "        ... the 2 frames above, 499 more times\n        main\n");
+	assert_contains(got,
+			"     at fib\n        fib\n        ... the frame above, 1,000 more times\n"
+			"        accept\n        visit\n"
+			"        ... the 2 frames above, 499 more times\n        main\n");
 }
 
 static void shortened_stack_keeps_its_ends_and_its_java_caller(void **state)
@@ -146,7 +152,7 @@ static void shortened_stack_keeps_its_ends_and_its_java_caller(void **state)
 	fixture_add(profile, stack, 1, 1);
 
 	SCOPED(free) char *got = fixture_render(profile, plain, text_write);
-	assert_contains(got, "block\n        c99\n");
+	assert_contains(got, "     at App.m99\n        c99\n");
 	assert_contains(got, "c76\n        ... 76 frames left out\n        App.m99\n");
 	assert_contains(got, "App.m92\n        ... 85 frames left out\n        App.m6\n");
 	assert_contains(got, "App.m0\n        main\n");

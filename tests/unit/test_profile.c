@@ -127,7 +127,7 @@ static void a_full_profile_loses_new_stacks_but_no_weight(void **state)
 	(void)state;
 	SCOPED(profile) struct profile *profile = profile_new(EVENT_CPU);
 	u32 frame = profile_add_frame(profile, &(struct named_frame){ .name = "f" });
-	struct profile_sample sample = { { "p", "t", 1, 0 }, &frame, 1, 1, 1 };
+	struct profile_sample sample = { { "p", "t", 1, 0 }, &frame, 1, 1, 1, NULL };
 
 	while (sample.origin.tid++ < PROFILE_MAX_SAMPLES + 5)
 		profile_add_sample(profile, &sample);

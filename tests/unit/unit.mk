@@ -12,7 +12,7 @@ test-unit: $(UNIT_TESTS)
 
 $(SANITIZED)/%.o: %.c
 	@mkdir -p $(@D)
-	$(CC) $(HOST_FLAGS) $(SANITIZE) -MMD -c -o $@ $<
+	$(CC) $(HOST_FLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
 $(filter $(SANITIZED)/daemon/capture/%,$(SANITIZED_OBJECTS)): $(SKELETON)
 $(SANITIZED)/daemon/formats/html.o: $(wildcard daemon/formats/page/*)

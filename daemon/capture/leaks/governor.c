@@ -1,0 +1,56 @@
+#include "daemon/capture/leaks/governor.h"
+
+/* A burst of this cost is traced whole. With the next, it bounds a slowdown at a stretch. */
+#define BURST_NS (170 * NS_PER_MS)
+#define MAX_HOT_NS (230 * NS_PER_MS)
+/* To stop watching frees leaves every block unproven, so that waits until it can't be helped. */
+#define MAX_DEBT_NS NS_PER_S
+#define PATIENCE_NS (3 * NS_PER_S)
+
+void governor_init(struct governor *governor, double budget, u64 time_ns)
+{
+	*governor = (struct governor){ .budget = budget, .level = TRACE_ALL, .time_ns = time_ns };
+}
+
+static bool frees_cost_too_much(const struct governor *governor)
+{
+	return governor->hot_ns >= MAX_HOT_NS || governor->debt_ns >= MAX_DEBT_NS ||
+	       (governor->time_ns - governor->level_since_ns >= PATIENCE_NS &&
+		governor->debt_ns >= governor->debt_then_ns);
+}
+
+static enum trace_level choose(const struct governor *governor)
+{
+	if (!governor->budget || !governor->debt_ns)
+		return TRACE_ALL;
+	if (governor->level == TRACE_ALL)
+		return governor->debt_ns >= BURST_NS || governor->hot_ns >= BURST_NS ? TRACE_FREES
+										     : TRACE_ALL;
+	return governor->level == TRACE_FREES && !frees_cost_too_much(governor) ? TRACE_FREES
+										: TRACE_NOTHING;
+}
+
+enum trace_level governor_step(struct governor *governor, u64 time_ns, u64 spent_ns)
+{
+	u64 elapsed = time_ns - governor->time_ns, cost = spent_ns - governor->spent_ns;
+	u64 allowed = (u64)(governor->budget * (double)elapsed);
+
+	governor->time_ns = time_ns;
+	governor->spent_ns = spent_ns;
+	governor->level_ns[governor->level] += elapsed;
+	governor->debt_ns += cost - MIN(allowed, governor->debt_ns + cost);
+	/* A thread that was off its CPU for a tick has not cooled. */
+	if (cost > MAX(allowed, elapsed / 3))
+		governor->hot_ns += elapsed;
+	else
+		governor->hot_ns -= MIN(governor->hot_ns, elapsed);
+
+	enum trace_level level = choose(governor);
+
+	if (level != governor->level) {
+		governor->level = level;
+		governor->level_since_ns = time_ns;
+		governor->debt_then_ns = governor->debt_ns;
+	}
+	return level;
+}

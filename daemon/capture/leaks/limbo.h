@@ -1,0 +1,23 @@
+/*
+ * The blocks of one process that were live when frees stopped being watched. None can be proven
+ * live any more. But nobody writes to a leaked block, and allocators write to freed ones, so a
+ * block that changes is dropped; and if many of a stack's do, so are the rest.
+ */
+#pragma once
+
+#include "daemon/capture/leaks/holding.h"
+#include "symbolizer/target.h"
+
+#define LIMBO_MAX_BLOCKS 200000
+
+struct limbo {
+	struct doubt *doubts;
+	struct stack_fate *fates;
+	u64 sample_bytes;
+};
+
+/* Returns false if there is no room. */
+bool limbo_add(struct limbo *limbo, const struct block_key *key, const struct block *block);
+/* Looks at each block in @target's memory, which must be open. */
+void limbo_check(struct limbo *limbo, const struct target *target);
+void limbo_list(const struct limbo *limbo, holding_list *holdings);

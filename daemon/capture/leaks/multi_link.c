@@ -1,0 +1,48 @@
+#include "daemon/capture/leaks/multi_link.h"
+
+#include <bpf/bpf.h>
+#include <sys/syscall.h>
+
+#include "common/alloc.h"
+
+/* The link_create member of union bpf_attr. */
+struct link_attributes {
+	u32 program_fd, target_fd, attach_type, link_flags;
+	u64 path, offsets, counter_offsets, cookies;
+	u32 count, is_return, pid, unused;
+};
+
+int multi_link_create(const struct multi_link_request *request)
+{
+	struct link_attributes attributes = {
+		.program_fd = request->program_fd,
+		.attach_type = MULTI_LINK_ATTACH_TYPE,
+		.path = (u64)request->path,
+		.offsets = (u64)request->offsets,
+		.cookies = (u64)request->cookies,
+		.count = request->count,
+		.is_return = request->uses_return_probes,
+		.pid = request->pid,
+	};
+	long fd = syscall(SYS_bpf, BPF_LINK_CREATE, &attributes, sizeof(attributes));
+
+	return fd < 0 ? -errno : (int)fd;
+}
+
+bool multi_link_works(void)
+{
+	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
+					    { .code = BPF_JMP | BPF_EXIT } };
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = MULTI_LINK_ATTACH_TYPE);
+	SCOPED(fd)
+	int program_fd = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing,
+				       ARRAY_SIZE(nothing), &options);
+	struct multi_link_request folder = { program_fd, "/", &(u64){ 0 }, .count = 1 };
+
+	/* Only a kernel that has the link gets as far as to refuse a folder. */
+	if (program_fd < 0 || multi_link_create(&folder) != -EBADF)
+		return false;
+	/* The change that mended the filter also refuses a negative pid before that. */
+	folder.pid = -1;
+	return multi_link_create(&folder) == -EINVAL;
+}

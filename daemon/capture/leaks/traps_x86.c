@@ -1,0 +1,141 @@
+#include "daemon/capture/leaks/traps_x86.h"
+
+#include <fcntl.h>
+#include <link.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/utsname.h>
+#include <sys/wait.h>
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/text.h"
+
+#define SYS_URETPROBE 335
+#define ROUNDS 9
+#define CALLS_PER_ROUND 100
+
+__asm__(".pushsection .text\n"
+	"decoy_emulated: push %rbx; pop %rbx; ret\n"
+	"decoy_stepped: test %rdi, %rdi; ret\n"
+	"decoy_returning: push %rbx; pop %rbx; ret\n"
+	".popsection");
+void decoy_emulated(void), decoy_stepped(void), decoy_returning(void);
+
+/* Turns the address at @context into an offset in the program, which is the first object. */
+static int to_file_offset(struct dl_phdr_info *object, size_t size, void *context)
+{
+	u64 *place = context, vaddr = *place - object->dlpi_addr;
+
+	(void)size;
+	for (const Elf64_Phdr *segment = object->dlpi_phdr;
+	     segment < object->dlpi_phdr + object->dlpi_phnum; segment++)
+		if (segment->p_type == PT_LOAD && vaddr - segment->p_vaddr < segment->p_filesz)
+			*place = vaddr - segment->p_vaddr + segment->p_offset;
+	return true;
+}
+
+static int compare_times(const void *a, const void *b)
+{
+	return COMPARE(*(const u64 *)a, *(const u64 *)b);
+}
+
+static int time_decoy(const struct uprobes *uprobes, void (*decoy)(void), bool uses_return_probes,
+		      u64 *call_ns, struct error *err)
+{
+	SCOPED(fd) int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	struct uprobe_point point = { (u64)decoy, { .trap = TRAP_COUNT } };
+	struct uprobe_group group = { { &point, 1, 1 }, false, uses_return_probes };
+	uprobe_links links = { 0 };
+	u64 times[ROUNDS];
+
+	dl_iterate_phdr(to_file_offset, &point.file_offset);
+	if (uprobes_attach(uprobes, &group, self, (struct uprobe_filter){ getpid(), getpid() }, 0,
+			   &links, err) < 0)
+		return err->code;
+	for (int round = 0; round < ROUNDS; round++) {
+		u64 begin_ns = now_ns();
+
+		for (int i = 0; i < CALLS_PER_ROUND; i++)
+			decoy();
+		times[round] = (now_ns() - begin_ns) / CALLS_PER_ROUND;
+	}
+	uprobes_detach(uprobes, &links, false);
+	qsort(times, ROUNDS, sizeof(*times), compare_times);
+	*call_ns = times[ROUNDS / 2];
+	return 0;
+}
+
+int traps_measure(const struct uprobes *uprobes, struct error *err)
+{
+	u32 *trap_ns = uprobes->bpf->bss->trap_ns;
+	u64 emulated_ns, stepped_ns, both_ns;
+
+	if (time_decoy(uprobes, decoy_emulated, false, &emulated_ns, err) < 0 ||
+	    time_decoy(uprobes, decoy_stepped, false, &stepped_ns, err) < 0 ||
+	    time_decoy(uprobes, decoy_returning, true, &both_ns, err) < 0)
+		return error_wrap(err,
+				  "this kernel refuses uprobes (it needs CONFIG_UPROBE_EVENTS)");
+	trap_ns[TRAP_EMULATED] = emulated_ns;
+	trap_ns[TRAP_STEPPED] = stepped_ns;
+	/* A return probe traps at the entry too, which the entry's own probe pays for. */
+	trap_ns[TRAP_RETURN] = both_ns - MIN(emulated_ns, both_ns);
+	log_debug("a trap takes %u ns if emulated, %u if stepped, and %u at a return",
+		  trap_ns[TRAP_EMULATED], trap_ns[TRAP_STEPPED], trap_ns[TRAP_RETURN]);
+	return 0;
+}
+
+static void exit_with_success(int signal)
+{
+	(void)signal;
+	_exit(EXIT_SUCCESS);
+}
+
+/* Whether the call gets to the kernel's own code, which answers a stranger with SIGILL. */
+static bool reaches_uretprobe(bool through_filter)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_URETPROBE, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { ARRAY_SIZE(rules), rules };
+	int status = -1;
+	pid_t child = fork();
+
+	if (!child) {
+		signal(SIGILL, exit_with_success);
+		if (!through_filter || (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+					prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0))
+			syscall(SYS_URETPROBE);
+		_exit(EXIT_FAILURE);
+	}
+	return child > 0 && waitpid(child, &status, 0) == child && status == 0;
+}
+
+bool traps_return_may_kill(void)
+{
+	struct utsname host;
+
+	if (reaches_uretprobe(true))
+		return false;
+	/* A filter on ourselves can hide the call. It came in 6.11, and 6.14 exempted it. */
+	uname(&host);
+	return reaches_uretprobe(false) || text_starts_with(host.release, "6.11.") ||
+	       text_starts_with(host.release, "6.12.") || text_starts_with(host.release, "6.13.");
+}
+
+bool traps_return_upsets(u32 pid)
+{
+	SCOPED(free) char *path = xasprintf("/proc/%u/status", pid);
+	SCOPED(file) FILE *status = fopen(path, "re");
+	char line[256];
+
+	while (status && fgets(line, sizeof(line), status))
+		if (text_starts_with(line, "x86_Thread_features:"))
+			return strstr(line, "shstk");
+	return false;
+}

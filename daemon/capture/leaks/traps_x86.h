@@ -1,0 +1,12 @@
+/* What probes do to a thread on this machine and kernel, found by trying them on ourselves. */
+#pragma once
+
+#include "daemon/capture/leaks/uprobes.h"
+
+/* Measures each kind of trap, and tells the BPF programs, which meter their cost by it. */
+int traps_measure(const struct uprobes *uprobes, struct error *err);
+
+/* Whether a return probe makes a system call that a seccomp filter sees, and may kill for. */
+bool traps_return_may_kill(void);
+/* Whether it would upset the shadow stack of @pid. */
+bool traps_return_upsets(u32 pid);

@@ -1,0 +1,117 @@
+#include "daemon/formats/leak_text.h"
+
+#include "common/text.h"
+#include "daemon/formats/heading.h"
+#include "daemon/formats/stack_text.h"
+#include "daemon/profile/findings.h"
+
+#define SHOWN_PER_SECTION 10
+#define INDENT "     "
+#define LINE_COLUMNS 94
+/* Less than this leaves no time to see a stack go on rising. */
+#define MIN_TELLING_NS (2 * NS_PER_S)
+
+static const char *const section_titles[] = {
+	[VERDICT_GROWING] = "Growing: likely leaks",
+	[VERDICT_SUSPECT] = "Suspects: not proven, since frees were not watched all the time",
+	[VERDICT_LEVEL] =
+		"Level or transient: pools, caches, work in flight, or a leak that has stopped",
+};
+
+static enum verdict section_of(const struct finding *finding)
+{
+	return MIN(finding->judgement.verdict, VERDICT_LEVEL);
+}
+
+static void write_wrapped(FILE *out, const char *text)
+{
+	while (*text) {
+		const char *space =
+			strlen(text) > LINE_COLUMNS ? memrchr(text, ' ', LINE_COLUMNS) : NULL;
+		int length = (int)(space ? (size_t)(space - text) : strlen(text));
+
+		fprintf(out, INDENT "%.*s\n", length, text);
+		text += length + (space != NULL);
+	}
+}
+
+static void write_verdict(FILE *out, const struct judgement *judgement)
+{
+	fputs(verdict_name(judgement->verdict), out);
+	if (judgement->verdict == VERDICT_GROWING)
+		fprintf(out, " by %s/s", text_bytes((u64)judgement->bytes_per_second).text);
+	if (judgement->verdict == VERDICT_SUSPECT)
+		fprintf(out, " (%.0f%% of its bytes outlived their window)",
+			100 * judgement->kept_share);
+}
+
+static void write_site(FILE *out, const struct finding *finding)
+{
+	const struct named_frame *site = finding->site;
+
+	if (site && site->line)
+		fprintf(out, INDENT "at %s (%s:%u)\n", site->name,
+			*site->file ? site->file : "line", site->line);
+	else if (site)
+		fprintf(out, INDENT "at %s\n", site->name);
+	else if (finding->is_jvms_own)
+		fputs(INDENT "in the JVM itself, for no Java method\n", out);
+}
+
+static void write_finding(FILE *out, const struct view *view, const struct finding *finding,
+			  size_t number)
+{
+	const struct view_stack *stack = finding->stack;
+	SCOPED(free) char *amount = heading_amount(view, stack->value, stack->count);
+
+	fprintf(out, "\n%3zu. ", number);
+	write_verdict(out, &finding->judgement);
+	fprintf(out, ": %.1f%%, %s\n", view_percent(view, stack->weight), amount);
+	write_site(out, finding);
+	if (finding->trend.mapped_bytes)
+		fprintf(out, INDENT "%s reserved, %s resident\n",
+			text_bytes(finding->trend.mapped_bytes).text,
+			text_bytes(finding->trend.resident_bytes).text);
+	if (finding->trend.unproven_bytes && finding->judgement.verdict != VERDICT_SUSPECT)
+		fprintf(out, INDENT "%s of it may have been freed during a pause\n",
+			text_bytes(finding->trend.unproven_bytes).text);
+	if (finding->advice)
+		write_wrapped(out, finding->advice);
+	stack_text_write(out, view, stack);
+}
+
+static const char *sentence_if_none_grows(const struct view *view)
+{
+	const struct profile_info *info = profile_info(view->profile);
+
+	if (info->duration_ns < MIN_TELLING_NS)
+		return "The capture was too short to tell a leak from a pool.";
+	if (info->leaks.paused_ns || profile_totals(view->profile).lost)
+		return "No stack was seen to keep rising, but the report is incomplete.";
+	return "No stack keeps rising.";
+}
+
+void leak_text_write(FILE *out, const struct view *view)
+{
+	SCOPED(findings) finding_list findings = findings_of(view);
+	size_t shown = 0, in_section = 0;
+	u64 hidden_weight = 0;
+
+	if (!findings.count || section_of(findings.items) == VERDICT_LEVEL)
+		fprintf(out, "\n%s\n", sentence_if_none_grows(view));
+	vec_for_each(finding, &findings) {
+		if (finding == findings.items || section_of(finding) != section_of(finding - 1)) {
+			fprintf(out, "\n%s\n", section_titles[section_of(finding)]);
+			in_section = 0;
+		}
+		if (in_section++ < SHOWN_PER_SECTION)
+			write_finding(out, view, finding, ++shown);
+		else
+			hidden_weight += finding->stack->weight;
+	}
+	if (shown == findings.count)
+		return;
+	fputc('\n', out);
+	stack_text_write_rest(out, view, findings.count - shown, "stack", hidden_weight);
+	fputs(" The html and folded formats hold them all.\n", out);
+}

@@ -1,0 +1,110 @@
+#include "daemon/profile/trend.h"
+
+#include <math.h>
+
+/* Growth for less time than this is a burst. */
+#define MIN_GROWTH_SECONDS 1.0
+#define MIN_GROWTH_POINTS 4
+#define MAX_YOUNG_SECONDS 5.0
+
+void trend_add(struct trend *sum, const struct trend *part)
+{
+	for (int i = 0; i < TREND_POINTS; i++)
+		sum->live_bytes[i] += part->live_bytes[i];
+	sum->final_bytes += part->final_bytes;
+	sum->born_bytes += part->born_bytes;
+	sum->unproven_bytes += part->unproven_bytes;
+	sum->age_sum += part->age_sum;
+	sum->age_square_sum += part->age_square_sum;
+	sum->mapped_bytes += part->mapped_bytes;
+	sum->resident_bytes += part->resident_bytes;
+}
+
+/* Work in flight comes and goes on top of what is kept, so only the lowest points are compared. */
+static double trough_since(const struct trend *trend, struct trend_scale scale, u32 point)
+{
+	u64 lowest = trend->final_bytes;
+
+	for (u32 i = point; i < scale.points; i++)
+		lowest = MIN(lowest, trend->live_bytes[i]);
+	return (double)lowest;
+}
+
+static bool never_shrinks(const struct trend *trend, struct trend_scale scale)
+{
+	for (u32 i = 0; i < scale.points; i++)
+		if (trough_since(trend, scale, i) < (double)trend->live_bytes[i])
+			return false;
+	return true;
+}
+
+/*
+ * A pool fills and stops, but a leak rises in each third of the time since it began. A cache that
+ * happens to rise has only young blocks. One block that keeps being resized is young too.
+ */
+static double rate_by_series(const struct trend *trend, struct trend_scale scale, u32 first,
+			     double seconds, double mean_age)
+{
+	double step = (double)scale.step_ns / NS_PER_S, span = seconds - first * step;
+	u32 second = first + (u32)lround(span / 3 / step),
+	    third = first + (u32)(span * 2 / 3 / step);
+	double early = trough_since(trend, scale, second), late = trough_since(trend, scale, third);
+	double final = (double)trend->final_bytes;
+
+	if (span < MIN_GROWTH_SECONDS || !early || late - early < final / 16 ||
+	    final - late < final / 8 || (mean_age < span / 4 && !never_shrinks(trend, scale)))
+		return 0;
+	return (final - early) / (seconds - second * step);
+}
+
+/* Too late in a long capture for the series, a steady leak still shows in its even spread of ages.
+ */
+static double rate_by_ages(const struct trend *trend, const struct judgement *judgement)
+{
+	double mean = judgement->mean_age_seconds, final = (double)trend->final_bytes;
+	double variance = trend->age_square_sum / final - mean * mean;
+
+	return 2 * mean >= MIN_GROWTH_SECONDS && variance >= mean * mean / 6 &&
+			       judgement->kept_share >= 0.5
+		       ? final / (2 * mean)
+		       : 0;
+}
+
+struct judgement trend_judge(const struct trend *trend, struct trend_scale scale, u64 duration_ns)
+{
+	double seconds = (double)duration_ns / NS_PER_S, final = (double)trend->final_bytes;
+	struct judgement judgement = { .verdict = VERDICT_LEVEL };
+	u32 first = 0; /* the last point before it had anything */
+
+	if (!trend->final_bytes || !scale.points)
+		return judgement;
+	judgement.mean_age_seconds = trend->age_sum / final;
+	judgement.kept_share = final / (double)MAX(trend->born_bytes, trend->final_bytes);
+	while (first + 1 < scale.points && !trend->live_bytes[first + 1])
+		first++;
+
+	double rate =
+		scale.points - first > MIN_GROWTH_POINTS
+			? rate_by_series(trend, scale, first, seconds, judgement.mean_age_seconds)
+			: rate_by_ages(trend, &judgement);
+	bool is_proven = trend->unproven_bytes < trend->final_bytes / 2;
+	bool still_keeps = judgement.kept_share >= 0.5 &&
+			   trend->live_bytes[scale.points / 2] < trend->final_bytes;
+
+	if (rate && is_proven) {
+		judgement.verdict = VERDICT_GROWING;
+		judgement.bytes_per_second = rate;
+	} else if (!is_proven && (rate || still_keeps)) {
+		judgement.verdict = VERDICT_SUSPECT;
+	} else if (judgement.mean_age_seconds < MIN(seconds / 8, MAX_YOUNG_SECONDS)) {
+		judgement.verdict = VERDICT_TRANSIENT;
+	}
+	return judgement;
+}
+
+const char *verdict_name(enum verdict verdict)
+{
+	static const char *const names[] = { "growing", "suspect", "level", "transient" };
+
+	return names[verdict];
+}

@@ -1,0 +1,221 @@
+#include "symbolizer/x86/probe_place.h"
+
+#include <Zydis/Zydis.h>
+
+#include "common/text.h"
+
+#define PLT_SUFFIX "@plt"
+
+/* An instruction, with what placing a probe needs to know of it. */
+struct step {
+	u32 vaddr;
+	u32 target;  /* of a direct jump or branch; else 0 */
+	u16 written; /* a bit for each register, in the encoding's order */
+	bool is_emulated, is_return, ends_block, jumps_through_slot;
+};
+
+typedef VEC(struct step) listing;
+
+static void scoped_listing(listing *steps)
+{
+	vec_free(steps);
+}
+
+static u16 register_bit(ZydisRegister reg)
+{
+	ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
+
+	return ZydisRegisterGetClass(whole) == ZYDIS_REGCLASS_GPR64
+		       ? 1U << ZydisRegisterGetId(whole)
+		       : 0;
+}
+
+/* As arch/x86/kernel/uprobes.c has it, for forms without prefixes. */
+static bool is_emulated(const u8 *bytes, u32 length)
+{
+	switch (length) {
+	case 1:
+		return (bytes[0] & 0xf8) == 0x50;
+	case 2:
+		return (bytes[0] == 0x41 && (bytes[1] & 0xf8) == 0x50) || bytes[0] == 0xeb ||
+		       (bytes[0] & 0xf0) == 0x70;
+	case 5:
+		return bytes[0] == 0xe8 || bytes[0] == 0xe9;
+	case 6:
+		return bytes[0] == 0x0f && (bytes[1] & 0xf0) == 0x80;
+	default:
+		return false;
+	}
+}
+
+static struct step describe(const ZydisDecodedInstruction *instruction,
+			    const ZydisDecodedOperand *operands, const u8 *bytes, u32 vaddr)
+{
+	ZydisInstructionCategory category = instruction->meta.category;
+	bool is_jump = category == ZYDIS_CATEGORY_UNCOND_BR || category == ZYDIS_CATEGORY_COND_BR;
+	struct step step = {
+		.vaddr = vaddr,
+		.is_emulated = is_emulated(bytes, instruction->length),
+		.is_return = instruction->mnemonic == ZYDIS_MNEMONIC_RET,
+		.jumps_through_slot = is_jump && operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
+				      operands[0].mem.base == ZYDIS_REGISTER_RIP,
+	};
+
+	if (is_jump && instruction->raw.imm[0].is_relative)
+		step.target = vaddr + instruction->length + instruction->raw.imm[0].value.s;
+	for (u32 i = 0; i < instruction->operand_count; i++) {
+		if (operands[i].type != ZYDIS_OPERAND_TYPE_REGISTER ||
+		    !(operands[i].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+			continue;
+		step.written |= register_bit(operands[i].reg.value);
+		step.ends_block |= operands[i].reg.value == ZYDIS_REGISTER_RIP;
+	}
+	return step;
+}
+
+static bool starts_a_step(const listing *steps, u32 vaddr)
+{
+	const struct step *step = vec_floor(steps, vaddr, vaddr);
+
+	return step && step->vaddr == vaddr;
+}
+
+/*
+ * Decodes all of @range. A probe that is not at an instruction's start would corrupt it, so this
+ * fails unless the last one ends with the range, and every branch lands on one.
+ */
+static bool decode(const struct module *module, struct code_range range, listing *steps)
+{
+	ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
+	ZydisDecodedInstruction instruction;
+	ZydisDecoder decoder;
+	u32 size = range.end - range.begin;
+	u64 offset;
+
+	if (!size || size > PROBE_MAX_FUNCTION_BYTES ||
+	    !module_file_offset(module, range.begin, &offset))
+		return false;
+
+	SCOPED(free) u8 *bytes = xcalloc(size, 1);
+
+	if (pread(module->fd, bytes, size, (off_t)offset) != size)
+		return false;
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	for (u32 at = 0; at < size; at += instruction.length) {
+		if (!ZYAN_SUCCESS(ZydisDecoderDecodeFull(&decoder, bytes + at, size - at,
+							 &instruction, operands)))
+			return false;
+		vec_push(steps, describe(&instruction, operands, bytes + at, range.begin + at));
+	}
+	vec_for_each(step, steps)
+		if (step->target - range.begin < size && !starts_a_step(steps, step->target))
+			return false;
+	return true;
+}
+
+static struct code_range range_at(const struct module *module, u32 vaddr)
+{
+	const struct symbol *symbol = symtab_at(&module->symbols, vaddr);
+	const struct code_range *function = unwind_table_function(&module->table, vaddr);
+
+	if (symbol && symbol->size)
+		return (struct code_range){ symbol->vaddr, symbol->vaddr + symbol->size };
+	return function ? *function : (struct code_range){ 0 };
+}
+
+static bool is_jumped_to(const listing *steps, u32 vaddr)
+{
+	vec_for_each(step, steps)
+		if (step->target == vaddr)
+			return true;
+	return false;
+}
+
+struct probe_place probe_place_entry(const struct module *module, const struct symbol *function,
+				     u32 arguments, bool needs_return_slot)
+{
+	static const ZydisRegister order[] = { ZYDIS_REGISTER_RDI, ZYDIS_REGISTER_RSI,
+					       ZYDIS_REGISTER_RDX, ZYDIS_REGISTER_RCX,
+					       ZYDIS_REGISTER_R8,  ZYDIS_REGISTER_R9 };
+	struct code_range range = range_at(module, function->vaddr);
+	u16 needed = needs_return_slot ? register_bit(ZYDIS_REGISTER_RSP) : 0;
+	SCOPED(listing) listing steps = { 0 };
+
+	for (u32 i = 0; i < MIN(arguments, ARRAY_SIZE(order)); i++)
+		needed |= register_bit(order[i]);
+	if (range.begin != function->vaddr || !decode(module, range, &steps))
+		steps.count = 0;
+	vec_for_each(step, &steps) {
+		if (step > steps.items && is_jumped_to(&steps, step->vaddr))
+			break;
+		if (step->is_emulated)
+			return (struct probe_place){ step->vaddr, true };
+		if (step->ends_block || step->written & needed)
+			break;
+	}
+	return (struct probe_place){ function->vaddr, false };
+}
+
+/* Where a jump to @vaddr goes on: a stub leads to the file's own function, if it has one. */
+static u32 behind_stub(const struct module *module, u32 vaddr)
+{
+	const struct symbol *stub = symtab_at(&module->symbols, vaddr);
+	const char *name = stub ? symtab_name(&module->symbols, stub) : "";
+
+	if (!text_ends_with(name, PLT_SUFFIX))
+		return vaddr;
+
+	SCOPED(free) char *own = xasprintf("%.*s", (int)(strlen(name) - strlen(PLT_SUFFIX)), name);
+	const struct symbol *callee = symtab_find(&module->symbols, own);
+
+	return callee ? callee->vaddr : 0;
+}
+
+static void add_return(struct probe_exits *exits, u32 vaddr)
+{
+	vec_for_each(known, &exits->returns)
+		if (*known == vaddr)
+			return;
+	vec_push(&exits->returns, vaddr);
+}
+
+struct chain {
+	struct code_range ranges[PROBE_MAX_JUMPED_TO];
+	u32 count;
+};
+
+static void follow_jump(const struct module *module, u32 target, struct chain *chain,
+			struct probe_exits *exits)
+{
+	u32 callee = behind_stub(module, target);
+
+	for (u32 i = 0; i < chain->count; i++)
+		if (callee >= chain->ranges[i].begin && callee < chain->ranges[i].end)
+			return;
+	if (!callee || chain->count == PROBE_MAX_JUMPED_TO)
+		exits->is_partial = true;
+	else if (!exits->is_covered(callee, exits->context))
+		chain->ranges[chain->count++] = range_at(module, callee);
+}
+
+void probe_place_exits(const struct module *module, const struct symbol *function,
+		       struct probe_exits *exits)
+{
+	struct chain chain = { { range_at(module, function->vaddr) }, 1 };
+
+	for (u32 i = 0; i < chain.count; i++) {
+		SCOPED(listing) listing steps = { 0 };
+
+		if (!decode(module, chain.ranges[i], &steps)) {
+			exits->is_partial = true;
+			continue;
+		}
+		vec_for_each(step, &steps) {
+			exits->is_partial |= step->jumps_through_slot;
+			if (step->is_return)
+				add_return(exits, step->vaddr);
+			if (step->target)
+				follow_jump(module, step->target, &chain, exits);
+		}
+	}
+}

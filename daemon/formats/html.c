@@ -19,7 +19,7 @@
 		".incbin \"daemon/formats/page/" file "\"\n" \
 		".byte 0\n"                                  \
 		".popsection");                              \
-	extern const char symbol[] __attribute__((visibility("hidden")))
+	extern const char(symbol)[] __attribute__((visibility("hidden")))
 
 EMBED(page_html, "page.html");
 EMBED(page_css, "page.css");

@@ -172,6 +172,7 @@ static void collect_names(struct builder *builder)
 		u32 *frames = (u32 *)view->stacks[i].frames;
 
 		for (u32 level = 0; level < view->stacks[i].depth; level++)
+			/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): it has a name. */
 			frames[level] = builder->names.items[frames[level]]->index;
 	}
 	hash_free(builder->name_table, free);

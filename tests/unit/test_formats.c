@@ -29,7 +29,7 @@ static char *script_text(const char *page, const char *id)
 	SCOPED(free) char *tag = xasprintf("<script id=\"%s\"", id);
 	const char *start = strchr(strstr(page, tag), '>') + 1;
 
-	return strndup(start, strcasestr(start, "</script") - start);
+	return xasprintf("%.*s", (int)(strcasestr(start, "</script") - start), start);
 }
 
 static void folded_lines_never_end_in_two_numbers(void **state)

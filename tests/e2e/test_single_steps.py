@@ -14,6 +14,7 @@ def test_each_step_follows_from_the_last(jdk):
         with Process([STEP_CHECK, jvm.pid, tid, BURSTS, STEPS]) as check:
             assert check.wait() == 0, check.describe()
             *faults, last = check.stdout.splitlines()
+        assert jvm.status() is None, jvm.describe() + jvm.stdout
 
     totals = {name: int(count) for name, count in (pair.split("=") for pair in last.split())}
     assert totals["steps"] == BURSTS * STEPS

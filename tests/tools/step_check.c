@@ -17,6 +17,7 @@
 #define MAX_PAUSE_US 3000
 #define PUSHF 0x9c
 #define TRAP_FLAG 0x100ULL
+#define SAVED(reg) offsetof(ucontext_t, uc_mcontext.gregs[reg])
 
 /* The frames from the root, each reduced to what stays the same while it runs. */
 struct trace {
@@ -113,16 +114,25 @@ static int await_stop(pid_t tid)
 	return WSTOPSIG(status) == SIGTRAP ? 0 : WSTOPSIG(status);
 }
 
-/* The thread must not keep the trap flag that steps it, in its flags or in a copy that it pushed.
+static void clear_saved_trap_flag(const struct code_view *code, pid_t tid, u64 address)
+{
+	ptrace(PTRACE_POKEDATA, tid, address, target_read_word(code->target, address) & ~TRAP_FLAG);
+}
+
+/*
+ * The thread must not keep the trap flag that steps it, in its flags or in a saved copy. Once it
+ * has run a popf, the kernel takes the flag for the thread's own, and saves it in signal frames
+ * too.
  */
-static void hide_trap_flag(const struct code_view *code, pid_t tid, u64 last_pc)
+static void hide_trap_flag(const struct code_view *code, pid_t tid, u64 last_pc, bool got_signal)
 {
 	struct user_regs_struct regs;
 
 	ptrace(PTRACE_GETREGS, tid, 0, &regs);
 	if (target_read_uint(code->target, last_pc, 1) == PUSHF && regs.rip == last_pc + 1)
-		ptrace(PTRACE_POKEDATA, tid, regs.rsp,
-		       target_read_word(code->target, regs.rsp) & ~TRAP_FLAG);
+		clear_saved_trap_flag(code, tid, regs.rsp);
+	if (got_signal && target_read_word(code->target, regs.rdx + SAVED(REG_RIP)) == last_pc)
+		clear_saved_trap_flag(code, tid, regs.rdx + SAVED(REG_EFL));
 	regs.eflags &= ~TRAP_FLAG;
 	ptrace(PTRACE_SETREGS, tid, 0, &regs);
 }
@@ -160,8 +170,11 @@ static void run_burst(const struct code_view *code, pid_t tid, long steps, struc
 		    (number == 15 && target_read_uint(code->target, now->pc, 2) == 0x050f))
 			now->is_whole = false;
 		ptrace(PTRACE_SINGLESTEP, tid, 0, signal);
+
+		bool got_signal = signal;
+
 		signal = await_stop(tid);
-		hide_trap_flag(code, tid, now->pc);
+		hide_trap_flag(code, tid, now->pc, got_signal);
 	}
 	ptrace(PTRACE_DETACH, tid, 0, MAX(signal, 0));
 }

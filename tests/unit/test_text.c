@@ -30,7 +30,8 @@ static void printable_text_has_no_control_or_invalid_bytes(void **state)
 	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
 		char got[32];
 
-		text_make_printable(strcpy(got, cases[i].text));
+		snprintf(got, sizeof(got), "%s", cases[i].text);
+		text_make_printable(got);
 		if (strcmp(got, cases[i].want) != 0)
 			fail_msg("%s: got %s, want %s", cases[i].what, got, cases[i].want);
 	}

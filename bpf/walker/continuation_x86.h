@@ -94,9 +94,12 @@ WALK_STEP int continuation_enter_chunk(struct walk *w, u64 chunk)
 		if (top < bottom) {
 			u64 pc = access_stack(w, sp - 8);
 
-			/* A yield that has copied the stack into the chunk would show it twice. */
-			if (pc == w->now.yield_pc || pc == at->return_barrier)
+			/* A yield has copied the stack, and has yet to link it to the rest. */
+			if (!pc || pc == at->return_barrier)
 				break;
+			/* Once it has, the chunk holds the frames that were just walked, too. */
+			if (pc == w->now.yield_pc)
+				w->now.slot = w->now.yield_slot;
 			w->now.chunk = chunk;
 			w->now.chunk_end = chunk + at->chunk_stack + 8 * bottom;
 			walk_move(w, pc, sp, sp - 16 + 8 * access_stack(w, sp - 16));

@@ -67,7 +67,8 @@ struct walk_state {
 	/* While in a virtual thread's frozen frames. */
 	u64 chunk, chunk_end;
 	u64 continuation_entry;
-	u64 yield_pc; /* what a yield in progress returns to */
+	u64 yield_pc;	/* what a yield in progress returns to */
+	u32 yield_slot; /* where that frame goes */
 
 	/* What the last frames looked up, since their neighbours often need the same. */
 	struct code_mapping mapping;

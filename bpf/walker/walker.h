@@ -49,8 +49,10 @@ WALK_INLINE int walk_step_java(struct walk *w)
 
 	int result = compiled_step(w);
 
-	if (blob->tag == TAG_NATIVE_NMETHOD && blob->frame_bytes == YIELD_FRAME_BYTES)
+	if (blob->tag == TAG_NATIVE_NMETHOD && blob->frame_bytes == YIELD_FRAME_BYTES) {
 		w->now.yield_pc = w->now.pc;
+		w->now.yield_slot = w->now.slot;
+	}
 	return result;
 }
 

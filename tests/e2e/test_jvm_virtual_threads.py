@@ -10,19 +10,20 @@ from harness.workload import compile_commands, start_java21
 pytestmark = pytest.mark.needs(JAVA_21)
 
 DESCEND = "workloads/Yielders.descend"
+BOTTOM = "workloads/Yielders.atBottom"
 CARRIER = ("java/util/concurrent/ForkJoinWorkerThread.run", "jdk/internal/vm/Continuation.run",
            "jdk/internal/vm/Continuation.enterSpecial", "java/lang/VirtualThread.run", DESCEND)
 
 
 def is_complete(stack):
     return (is_whole(stack) and has_in_order(stack, CARRIER) and stack.count(DESCEND) == 40
-            and has_chain(stack, (*[DESCEND] * 40, "workloads/Yielders.atBottom")))
+            and has_chain(stack, (*[DESCEND] * 40, BOTTOM)) and stack.count(BOTTOM) == 1)
 
 
 @pytest.mark.parametrize("feature", COLLECTORS + LAYOUTS, ids=str)
 def test_thread_that_yields_40_frames_down_shows_them_all(jdk, java21_classes, feature):
     with start_java21(jdk, java21_classes, "Yielders", "-Xbatch", "-Xmx128m", *feature.flags,
-                      *compile_commands("dontinline,workloads/Yielders.atBottom")) as jvm:
+                      *compile_commands(f"dontinline,{BOTTOM}")) as jvm:
         with mixstack.record(jvm, "-i", "500us") as capture:
             jvm.run("run", 700)
             profile = capture.stop().profile

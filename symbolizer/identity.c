@@ -9,6 +9,8 @@
 #define MAX_PROC_FILE_BYTES (2 << 20)
 #define PF_KTHREAD 0x00200000
 #define CONTAINER_ID_DIGITS 64
+#define EXEC_POLLS 40
+#define EXEC_POLL_US 5000
 
 static char *read_proc_file(struct target *target, const char *name, size_t *size)
 {
@@ -141,6 +143,12 @@ char *identity_main_class(struct target *target)
 	size_t size;
 	SCOPED(free) char *arguments = read_proc_file(target, "cmdline", &size);
 
+	/* An exec shows its new name before its arguments, which wait for the program to load. */
+	for (int i = 0; i < EXEC_POLLS && arguments && !size; i++) {
+		usleep(EXEC_POLL_US);
+		free(arguments);
+		arguments = read_proc_file(target, "cmdline", &size);
+	}
 	return arguments ? identity_parse_main_class(arguments, size) : NULL;
 }
 

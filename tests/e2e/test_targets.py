@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 import signal
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import pytest
@@ -60,6 +60,17 @@ def require_cgroup_chosen(target, inside, outside):
         require_chosen(target, chosen, other)
 
 
+def spin_until_watched(capture, workload):
+    """mixstack opens a process's folder in /proc, and keeps it, once it watches the process."""
+    def is_watched():
+        workload.run("thread", 20)
+        with suppress(FileNotFoundError):
+            return any(os.readlink(link) == f"/proc/{workload.pid}"
+                       for link in Path(f"/proc/{capture.pid}/fd").iterdir()) or None
+
+    capture.wait_for("a look at the new process", is_watched)
+
+
 @pytest.mark.parametrize("pattern", ["{}", "^{}-[ab]$", "*{}-?"])
 def test_name_is_a_regular_expression_or_a_glob(burner, tmp_path, pattern):
     name = unique_name()
@@ -78,19 +89,13 @@ def test_name_matches_a_main_class_but_no_other_argument(tmp_path):
         with record("--name", name) as capture:
             chosen.run("spin", CPU_MS)
             other.run("deep", 50, 2)
+            with Workload([*java, name]) as late:
+                spin_until_watched(capture, late)
+                late.run("spin", CPU_MS)
             profile = capture.stop().profile
-    assert profile.under(f"{name}.main", *JAVA_SPIN).total == SAMPLES, profile
+    assert profile.under(f"{name}.main", *JAVA_SPIN).total == pytest.approx(
+        2 * CPU_MS, rel=0.25), profile
     assert "workloads/Spin.descend" not in profile.frames
-
-
-def spin_until_watched(capture, workload):
-    """Once mixstack has the process's memory open, it has taken samples of it."""
-    def is_watched():
-        workload.run("thread", 20)
-        return any(os.path.realpath(link) == f"/proc/{workload.pid}"
-                   for link in Path(f"/proc/{capture.pid}/fd").iterdir()) or None
-
-    capture.wait_for("a look at the new process", is_watched)
 
 
 def test_name_takes_a_process_that_is_restarted(tmp_path):

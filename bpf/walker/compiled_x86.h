@@ -89,9 +89,9 @@ WALK_STEP int compiled_is_past_pop(struct walk *w)
 	if (CODE(w, u32, 0) == 0xc3028541)
 		return true;
 	/* A wrapper's cmp of [r15 + 8], the pending exception, and the jne that leads to ret. */
-	return (CODE_BYTE(w, -1) == 0xc9 && CODE_BYTE(w, 0) == 0x49) ||
-	       (w->now.blob.tag == TAG_NATIVE_NMETHOD && CODE_IS_2(w, 0, 0x0f, 0x85) &&
-		CODE_BYTE(w, 6) == 0xc3);
+	return w->now.blob.tag == TAG_NATIVE_NMETHOD &&
+	       ((CODE_BYTE(w, -1) == 0xc9 && CODE_BYTE(w, 0) == 0x49) ||
+		(CODE_IS_2(w, 0, 0x0f, 0x85) && CODE_BYTE(w, 6) == 0xc3));
 }
 
 WALK_STEP int compiled_interrupted_shape(struct walk *w)

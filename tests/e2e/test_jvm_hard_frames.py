@@ -4,6 +4,7 @@ import pytest
 
 from harness import mixstack
 from harness.folded import has_in_order, is_whole
+from harness.native import user_frames
 from harness.workload import start_java
 
 CPU_MS = 300
@@ -50,7 +51,8 @@ def c1(jdk):
 
 def check_part(recorded, part, evidence):
     profile, threads = recorded
-    samples = profile.of_thread(threads[part]).where(
+    # A thread that is ending has left Java, and at the very last has no user stack at all.
+    samples = profile.of_thread(threads[part]).where(user_frames).where(
         lambda stack: not (is_whole(stack) and "JavaThread::exit" in stack))
     # A stack that skips frames can still reach the root.
     samples.require(0.99, lambda stack: is_whole(stack) and has_in_order(

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 
-def map_bytes(pid: int) -> int:
+def map_bytes(pid: int, largest_only: bool = False) -> int:
     bytes_by_map = {}
     for path in Path(f"/proc/{pid}/fdinfo").iterdir():
         try:
@@ -13,4 +13,4 @@ def map_bytes(pid: int) -> int:
         fields = dict(line.split(":", 1) for line in lines if ":" in line)
         if "map_type" in fields:
             bytes_by_map[fields["map_id"]] = int(fields["memlock"])
-    return sum(bytes_by_map.values())
+    return (max if largest_only else sum)(bytes_by_map.values())

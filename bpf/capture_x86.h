@@ -7,6 +7,7 @@
 #include "bpf/walker/walker.h"
 
 #define PROBE_SLOT_TRIES 8
+#define TRAMPOLINE_AFTER_SYSCALL 13
 #define MAX_THREAD_STACK_BYTES (1 << 30)
 
 /* Where the thread is. */
@@ -78,6 +79,19 @@ static __always_inline u64 capture_trampoline(struct task_struct *task)
 	return BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr);
 }
 
+/*
+ * Where the return address was, for a thread @offset bytes into the trampoline. That is an int3, or
+ * from Linux 6.11 three pushes and a system call, which puts the address back, two pops and a ret.
+ */
+static __always_inline u64 capture_trampoline_slot(u64 offset, u64 sp)
+{
+	if (offset == 0 || offset == 1)
+		return sp - 8;
+	if (offset == 2 || offset == TRAMPOLINE_AFTER_SYSCALL + 2)
+		return sp + 8;
+	return offset == TRAMPOLINE_AFTER_SYSCALL + 3 ? sp : sp + 16;
+}
+
 /* Learns what uprobes, ours or another tool's, have done to the thread. */
 __noinline int capture_undo_probes(struct walk *w)
 {
@@ -106,11 +120,25 @@ __noinline int capture_undo_probes(struct walk *w)
 	/* The thread runs in the kernel's page: a displaced instruction, or the trampoline. */
 	if (BPF_CORE_READ(probes, active_uprobe)) {
 		start->pc = BPF_CORE_READ(probes, vaddr);
-	} else if (start->hijacked[0].slot) {
-		start->pc = start->hijacked[0].pc;
-		start->registers[X86_SP] = start->hijacked[0].slot + 8;
-		start->pc_is_return_address = true;
+		return 0;
 	}
+
+	u64 slot = capture_trampoline_slot(start->pc - start->trampoline, start->registers[X86_SP]);
+
+	/* One byte in, the thread is past either the int3 or the first push. */
+	if (start->pc - start->trampoline == 1 && start->hijacked[0].slot == slot + 8)
+		slot += 8;
+	/* The system call takes the three words off for a moment. */
+	if (start->hijacked[0].slot == start->registers[X86_SP] - 8)
+		slot = start->hijacked[0].slot;
+
+	bool is_pending = start->hijacked[0].slot == slot;
+
+	if (!is_pending && start->pc - start->trampoline < TRAMPOLINE_AFTER_SYSCALL)
+		return 0;
+	start->pc = is_pending ? start->hijacked[0].pc : walk_read_word(w, slot);
+	start->registers[X86_SP] = slot + 8;
+	start->pc_is_return_address = true;
 	return 0;
 }
 

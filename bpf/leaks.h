@@ -313,15 +313,19 @@ int on_allocator_return(struct pt_regs *regs)
 	struct hit hit;
 	bool is_wanted = hit_begin(&hit, regs);
 	u64 entry_sp = regs->sp - (hit.cookie.trap == TRAP_RETURN ? 8 : 0);
+	u64 result = regs->ax, first_argument = regs->di;
 	u32 thread = hit.thread;
 	struct pending_call *call = bpf_map_lookup_elem(&pending_calls, &thread);
 
+	/* The verifier refuses a choice between two places in the context. */
+	OPAQUE(result);
+	OPAQUE(first_argument);
 	if (!call || !call->sp || entry_sp < call->sp)
 		return hit_end(&hit);
 	is_wanted &= entry_sp == call->sp && call->pause_count == pause_count;
 	call->sp = 0;
 	if (is_wanted)
-		leaks_return(&hit, call, regs->ax);
+		leaks_return(&hit, call, hit.cookie.result_is_argument ? first_argument : result);
 	return hit_end(&hit);
 }
 

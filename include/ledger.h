@@ -69,7 +69,8 @@ union probe_cookie {
 		u16 site;
 		u16 set;
 		u8 pair;
-		u8 trap;
+		u8 trap : 7;
+		u8 result_is_argument : 1; /* at a jump to a function that returns its first */
 	};
 };
 

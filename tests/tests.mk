@@ -25,6 +25,7 @@ BENCHMARK_ENV = $(foreach name,$(filter BENCH_%,$(.VARIABLES)),$(name)='$($(name
 include tests/workloads/workloads.mk
 include tests/workloads/java.mk
 include tests/workloads/native.mk
+include tests/workloads/leaks.mk
 include examples/demo/demo.mk
 include scripts/lint.mk
 

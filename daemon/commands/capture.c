@@ -53,10 +53,14 @@ static int run_capture(const struct capture_request *request, const char *path)
 	SCOPED(free) char *spare_path = xasprintf("%s/%s", getenv("TMPDIR") ?: "/tmp", spare_name);
 	struct interim *interim = interim_start(session, request, output, spare_path);
 
-	/* A command has the terminal to itself. */
-	while (session_run(session, PROGRESS_NS))
+	while (session_run(session, PROGRESS_NS)) {
+		struct session_progress progress = session_progress(session);
+
+		summary_print_backoff(progress);
+		/* A command has the terminal to itself. */
 		if (!request->capture.command)
-			summary_print_progress(session_info(session), session_progress(session));
+			summary_print_progress(session_info(session), progress);
+	}
 	log_progress_end();
 	interim_stop(interim);
 

@@ -33,6 +33,21 @@ static double whole_percent(struct profile_totals totals)
 			    : 100;
 }
 
+void summary_print_backoff(struct session_progress progress)
+{
+	static bool has_told_of_pause, has_told_of_blindness;
+	SCOPED(free) char *cost = leak_fact_cost(&progress.leaks, progress.elapsed_ns);
+
+	if (progress.leaks.paused_ns && !has_told_of_pause)
+		log_info("over the budget, so new blocks are tracked only part of the time: %s",
+			 cost ?: "");
+	if (progress.leaks.blind_ns && !has_told_of_blindness)
+		log_info("frees alone are over the budget, so they are no longer watched all the "
+			 "time");
+	has_told_of_pause = progress.leaks.paused_ns;
+	has_told_of_blindness = progress.leaks.blind_ns;
+}
+
 void summary_print_progress(const struct profile_info *info, struct session_progress progress)
 {
 	u64 seconds = progress.elapsed_ns / NS_PER_S;

@@ -11,7 +11,7 @@ struct step {
 	u32 vaddr;
 	u32 target;  /* of a direct jump or branch; else 0 */
 	u16 written; /* a bit for each register, in the encoding's order */
-	bool is_emulated, is_return, ends_block, jumps_through_slot;
+	bool is_emulated, is_return, is_jump, ends_block, jumps_through_slot;
 };
 
 typedef VEC(struct step) listing;
@@ -57,6 +57,7 @@ static struct step describe(const ZydisDecodedInstruction *instruction,
 		.vaddr = vaddr,
 		.is_emulated = is_emulated(bytes, instruction->length),
 		.is_return = instruction->mnemonic == ZYDIS_MNEMONIC_RET,
+		.is_jump = category == ZYDIS_CATEGORY_UNCOND_BR,
 		.jumps_through_slot = is_jump && operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
 				      operands[0].mem.base == ZYDIS_REGISTER_RIP,
 	};
@@ -149,11 +150,11 @@ struct probe_place probe_place_entry(const struct module *module, const struct s
 		if (step > steps.items && is_jumped_to(&steps, step->vaddr))
 			break;
 		if (step->is_emulated)
-			return (struct probe_place){ step->vaddr, true };
+			return (struct probe_place){ .vaddr = step->vaddr, .is_emulated = true };
 		if (step->ends_block || step->written & needed)
 			break;
 	}
-	return (struct probe_place){ function->vaddr, false };
+	return (struct probe_place){ .vaddr = function->vaddr };
 }
 
 /* Where a jump to @vaddr goes on: a stub leads to the file's own function, if it has one. */
@@ -171,12 +172,24 @@ static u32 behind_stub(const struct module *module, u32 vaddr)
 	return callee ? callee->vaddr : 0;
 }
 
-static void add_return(struct probe_exits *exits, u32 vaddr)
+/* calloc ends so. Which code runs there is chosen at run time, and is far too busy to probe. */
+static bool returns_first_argument(const struct module *module, u32 vaddr)
+{
+	const struct symbol *symbol = symtab_at(&module->symbols, vaddr);
+	const char *name = symbol ? symtab_name(&module->symbols, symbol) : "";
+	int length = (int)strcspn(name, "@");
+
+	return (length == 6 &&
+		(text_starts_with(name, "memset") || text_starts_with(name, "memcpy"))) ||
+	       (length == 7 && text_starts_with(name, "memmove"));
+}
+
+static void add_return(struct probe_exits *exits, const struct step *step)
 {
 	vec_for_each(known, &exits->returns)
-		if (*known == vaddr)
+		if (known->vaddr == step->vaddr)
 			return;
-	vec_push(&exits->returns, vaddr);
+	vec_push(&exits->returns, { step->vaddr, step->is_emulated, !step->is_return });
 }
 
 struct chain {
@@ -212,9 +225,10 @@ void probe_place_exits(const struct module *module, const struct symbol *functio
 		}
 		vec_for_each(step, &steps) {
 			exits->is_partial |= step->jumps_through_slot;
-			if (step->is_return)
-				add_return(exits, step->vaddr);
-			if (step->target)
+			if (step->is_return ||
+			    (step->is_jump && returns_first_argument(module, step->target)))
+				add_return(exits, step);
+			else if (step->target)
 				follow_jump(module, step->target, &chain, exits);
 		}
 	}

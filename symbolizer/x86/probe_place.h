@@ -14,6 +14,7 @@
 struct probe_place {
 	u32 vaddr;
 	bool is_emulated;
+	bool result_is_argument; /* it is a last jump to memset or the like */
 };
 
 /*
@@ -27,7 +28,7 @@ struct probe_exits {
 	/* Says which functions' returns are seen anyway, so that a jump to one needs no probe. */
 	bool (*is_covered)(u32 vaddr, const void *context);
 	const void *context;
-	VEC(u32) returns;
+	VEC(struct probe_place) returns;
 	bool is_partial; /* it may also leave by a jump that can't be followed */
 };
 

@@ -7,6 +7,7 @@
 #include "daemon/capture/leaks/ledger.h"
 
 #define FIRST_STEP_NS (100 * NS_PER_MS)
+#define MARKING_PATIENCE_NS (100 * NS_PER_MS)
 
 struct account {
 	u64 stack;
@@ -142,31 +143,46 @@ static struct account *account_of(struct book *book, u64 stack, bool create)
 	return account;
 }
 
-static void take_block(const struct block_key *key, const struct block *block, void *context)
+static void list_block(const struct block_key *key, const struct block *block, void *context)
 {
-	struct book *book = context;
-	struct tenant *tenant = find_tenant(book, key->serial);
+	struct tenant *tenant = find_tenant(context, key->serial);
 
-	account_of(book, block->stack, true)->moved_bytes +=
-		block_weight(key, block->size, book->bpf->rodata->sample_bytes);
 	if (tenant && !tenant->is_replaced)
 		vec_push(&tenant->taken, { *key, *block });
 }
 
-void book_doubt_all(struct book *book)
+static void take_block(const struct block_key *key, const struct block *block, void *context)
+{
+	struct book *book = context;
+
+	account_of(book, block->stack, true)->moved_bytes +=
+		block_weight(key, block->size, book->bpf->rodata->sample_bytes);
+	list_block(key, block, book);
+}
+
+static void hand_out_blocks(struct book *book, bool take)
 {
 	LOCKED(&book->lock);
 	struct error err;
 
-	if (ledger_each_block(book->bpf, true, take_block, book, &err) < 0)
+	if (ledger_each_block(book->bpf, take, take ? take_block : list_block, book, &err) < 0)
 		collector_warn(book->collector, "some blocks may have been freed unseen: %s",
 			       err.text);
 	for_each_tenant(tenant, book)
 	{
-		estate_doubt(tenant->estate, tenant->taken.items, tenant->taken.count);
+		(take ? estate_doubt : estate_mark)(tenant->estate, tenant->taken.items,
+						    tenant->taken.count);
 		vec_free(&tenant->taken);
 	}
 	workers_wake(book->workers);
+}
+
+/* A block that is still in the ledger after it was marked was live when it was marked. */
+void book_doubt_all(struct book *book)
+{
+	hand_out_blocks(book, false);
+	workers_drain(book->workers, MARKING_PATIENCE_NS);
+	hand_out_blocks(book, true);
 }
 
 void book_refresh(struct book *book, bool at_once)

@@ -84,12 +84,11 @@ static void read_footprint(struct estate *estate)
 	estate->has_footprint = true;
 }
 
-static void check_limbo(struct estate *estate)
+static bool open_memory(struct estate *estate)
 {
 	struct error ignored;
 
-	if (!estate->has_ended && target_open_memory(&estate->target, &ignored) == 0)
-		limbo_check(&estate->limbo, &estate->target);
+	return !estate->has_ended && target_open_memory(&estate->target, &ignored) == 0;
 }
 
 static void read_process(struct estate *estate)
@@ -101,7 +100,8 @@ static void read_process(struct estate *estate)
 	estate->target.proc_fd = -1;
 	read_footprint(estate);
 	regions_measure(&estate->regions, &estate->target);
-	check_limbo(estate);
+	if (open_memory(estate))
+		limbo_check(&estate->limbo, &estate->target);
 	estate->next_reading_ns = begin_ns + (now_ns() - begin_ns) * READING_SHARE;
 }
 
@@ -174,20 +174,32 @@ void estate_set_heap(struct estate *estate, u64 begin, u64 end)
 	post(estate, on_heap, (u64[]){ begin, end }, sizeof(estate->heap));
 }
 
+#define for_each_block(each, chore)                                             \
+	for (const struct doubtful_block *(each) = (const void *)(chore)->data; \
+	     (const u8 *)(each) < (const u8 *)(chore)->data + (chore)->size; (each)++)
+
+static void on_mark(struct estate *estate, const struct chore *chore)
+{
+	if (open_memory(estate))
+		for_each_block(live, chore)
+			limbo_mark(&estate->limbo, &estate->target, &live->key, &live->block);
+}
+
+void estate_mark(struct estate *estate, const struct doubtful_block *blocks, size_t count)
+{
+	post(estate, on_mark, blocks, count * sizeof(*blocks));
+}
+
 static void on_doubt(struct estate *estate, const struct chore *chore)
 {
-	const struct doubtful_block *first = (const void *)chore->data;
-
-	for (const struct doubtful_block *taken = first;
-	     taken < first + chore->size / sizeof(*first); taken++)
-		if (!limbo_add(&estate->limbo, &taken->key, &taken->block))
-			collector_loss(estate->collector, "too many blocks were live at a pause",
-				       block_weight(&taken->key, taken->block.size,
-						    estate->limbo.sample_bytes),
-				       1);
+	for_each_block(taken, chore) if (!limbo_add(&estate->limbo, &taken->key, &taken->block))
+		collector_loss(
+			estate->collector, "too many blocks were live at a pause",
+			block_weight(&taken->key, taken->block.size, estate->limbo.sample_bytes),
+			1);
+	limbo_drop_marks(&estate->limbo);
 	vec_for_each(region, &estate->regions)
 		region->is_unproven = true;
-	check_limbo(estate);
 	publish(estate);
 }
 

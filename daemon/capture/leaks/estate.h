@@ -26,6 +26,8 @@ struct estate *estate_new(u32 pid, u64 sample_bytes, struct workers *workers,
 void estate_change_region(struct estate *estate, const struct region_record *change);
 /* Leaves a range out of the regions, for good. */
 void estate_set_heap(struct estate *estate, u64 begin, u64 end);
+/* Looks at these blocks, before their frees go unseen. */
+void estate_mark(struct estate *estate, const struct doubtful_block *blocks, size_t count);
 /* Frees may have been missed: takes in these blocks, and doubts its regions too. */
 void estate_doubt(struct estate *estate, const struct doubtful_block *blocks, size_t count);
 /* Brings up to date what estate_read() gives. Unless @at_once, it reads the process only so often.

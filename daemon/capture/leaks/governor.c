@@ -1,8 +1,8 @@
 #include "daemon/capture/leaks/governor.h"
 
 /* A burst of this cost is traced whole. With the next, it bounds a slowdown at a stretch. */
-#define BURST_NS (170 * NS_PER_MS)
-#define MAX_HOT_NS (230 * NS_PER_MS)
+#define BURST_NS (160 * NS_PER_MS)
+#define MAX_HOT_NS (210 * NS_PER_MS)
 /* To stop watching frees leaves every block unproven, so that waits until it can't be helped. */
 #define MAX_DEBT_NS NS_PER_S
 #define PATIENCE_NS (3 * NS_PER_S)

@@ -5,7 +5,9 @@
 #define MARKED_BYTES 32
 /* A stack frees its blocks, only later, if one in this many is seen to go. */
 #define MORTAL_SHARE 4
+/* Marks. Those that are hashes are never 0 or GONE. */
 #define GONE 1
+#define UNCHANGING 2
 
 struct stack_fate {
 	u64 stack;
@@ -31,7 +33,7 @@ static void remove_doubt(struct limbo *limbo, struct doubt *doubt)
 bool limbo_add(struct limbo *limbo, const struct block_key *key, const struct block *block)
 {
 	struct stack_fate *fate;
-	struct doubt *doubt;
+	struct doubt *doubt, *marked;
 
 	HASH_FIND(hh, limbo->doubts, key, sizeof(*key), doubt);
 	if (doubt)
@@ -47,6 +49,9 @@ bool limbo_add(struct limbo *limbo, const struct block_key *key, const struct bl
 	fate->entered++;
 	doubt = xcalloc(1, sizeof(*doubt));
 	*doubt = (struct doubt){ .key = *key, .block = *block, .fate = fate };
+	HASH_FIND(hh, limbo->marked, key, sizeof(*key), marked);
+	if (marked && marked->block.birth_ns == block->birth_ns)
+		doubt->mark = marked->mark;
 	HASH_ADD(hh, limbo->doubts, key, sizeof(*key), doubt);
 	return true;
 }
@@ -64,6 +69,9 @@ static u64 take_mark(const struct target *target, const struct doubt *doubt)
 	u64 words[1 + MARKED_BYTES / 8] = { 0 };
 	size_t size = MIN(doubt->block.size, MARKED_BYTES);
 
+	/* A pair's handle need not be an address. */
+	if (doubt->key.pair)
+		return UNCHANGING;
 	if (!target_read(target, doubt->key.address - 8, words, 8 + size) &&
 	    !target_read(target, doubt->key.address, words + 1, size))
 		return GONE;
@@ -77,14 +85,31 @@ static u64 take_mark(const struct target *target, const struct doubt *doubt)
 	return hash_mix(hash_bytes(words + 1, size), chunk_bytes) | 2;
 }
 
+void limbo_mark(struct limbo *limbo, const struct target *target, const struct block_key *key,
+		const struct block *block)
+{
+	if (HASH_COUNT(limbo->marked) >= LIMBO_MAX_BLOCKS)
+		return;
+
+	struct doubt *marked = xcalloc(1, sizeof(*marked));
+
+	*marked = (struct doubt){ .key = *key, .block = *block };
+	marked->mark = take_mark(target, marked);
+	HASH_ADD(hh, limbo->marked, key, sizeof(*key), marked);
+}
+
+void limbo_drop_marks(struct limbo *limbo)
+{
+	hash_free(limbo->marked, free);
+}
+
 void limbo_check(struct limbo *limbo, const struct target *target)
 {
 	struct doubt *doubt, *following;
 	u8 byte;
 
 	HASH_ITER(hh, limbo->doubts, doubt, following) {
-		/* A pair's handle need not be an address. */
-		u64 mark = doubt->key.pair ? 2 : take_mark(target, doubt);
+		u64 mark = take_mark(target, doubt);
 
 		/* A dead process's memory reads as empty, and a bad address as an error. */
 		if (mark == GONE && pread(target->memory_fd, &byte, 1, 0) == 0)

@@ -11,11 +11,15 @@
 #define LIMBO_MAX_BLOCKS 200000
 
 struct limbo {
-	struct doubt *doubts;
+	struct doubt *doubts, *marked;
 	struct stack_fate *fates;
 	u64 sample_bytes;
 };
 
+/* Notes what a block holds while it is still known to be live, for limbo_add() to take over. */
+void limbo_mark(struct limbo *limbo, const struct target *target, const struct block_key *key,
+		const struct block *block);
+void limbo_drop_marks(struct limbo *limbo);
 /* Returns false if there is no room. */
 bool limbo_add(struct limbo *limbo, const struct block_key *key, const struct block *block);
 /* Looks at each block in @target's memory, which must be open. */

@@ -100,9 +100,13 @@ static void add_ret_instructions(struct draft *draft, const struct entry_point *
 
 	draft->exits.is_partial = false;
 	probe_place_exits(draft->module, entry->symbol, &draft->exits);
-	for (size_t i = first; i < draft->exits.returns.count; i++)
-		add_point(draft, GROUP_RET_INSTRUCTIONS, draft->exits.returns.items[i], cookie,
-			  TRAP_STEPPED);
+	for (size_t i = first; i < draft->exits.returns.count; i++) {
+		const struct probe_place *place = &draft->exits.returns.items[i];
+
+		cookie.result_is_argument = place->result_is_argument;
+		add_point(draft, GROUP_RET_INSTRUCTIONS, place->vaddr, cookie,
+			  place->is_emulated ? TRAP_EMULATED : TRAP_STEPPED);
+	}
 	if (draft->exits.is_partial)
 		collector_warn(draft->plans->collector,
 			       "%s in %s can end in code that is not probed, so some of its blocks "

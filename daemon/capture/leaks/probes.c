@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 
 #include "common/lock.h"
+#include "common/log.h"
 
 struct probe_set {
 	struct job job;
@@ -144,8 +145,12 @@ static void converge(struct job *job)
 			       file_module(set->file)->name, set->pid, err.text);
 
 	LOCKED(&probes->lock);
-	set_admits(set, result == 0 && level == TRACE_ALL && probes->level == TRACE_ALL &&
-				!set->is_unwanted);
+	if (result < 0 || level != TRACE_ALL || probes->level != TRACE_ALL || set->is_unwanted) {
+		set_admits(set, false);
+		return;
+	}
+	set_admits(set, true);
+	log_debug("%s in pid %u is traced", file_module(set->file)->name, set->pid);
 }
 
 static void post(struct probe_set *set)
@@ -217,6 +222,8 @@ void probes_set_level(struct probes *probes, enum trace_level level)
 {
 	LOCKED(&probes->lock);
 
+	if (probes->level == level)
+		return;
 	probes->level = level;
 	for_each_set(set, probes, 0)
 	{

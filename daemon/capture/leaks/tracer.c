@@ -13,6 +13,8 @@
 #define PATIENCE_NS (3 * NS_PER_S)
 #define MAX_REFRESH_NS NS_PER_S
 #define RENEWAL_NS (200 * NS_PER_MS)
+/* Frees are watched for this much longer, while the live blocks are marked for limbo. */
+#define MARKING_NS (20 * NS_PER_MS)
 #define GOVERNOR_NICENESS (-10)
 
 /* Nothing here is freed: its threads run until the program ends. */
@@ -144,13 +146,16 @@ void tracer_take_record(struct tracer *tracer, const void *record, size_t size)
 		estate_change_region(book_estate(tracer->book, header->pid, header->serial),
 				     record);
 	} else if (header->type == RECORD_PROBES_END) {
+		probes_renew(tracer->probes, header->pid);
+		if (uprobes_outlive(&tracer->uprobes,
+				    (struct uprobe_filter){ header->pid, header->tid }))
+			return;
 		collector_warn(
 			tracer->collector,
 			"the thread of pid %u that the probes followed has exited, so blocks "
 			"from before that are unproven",
 			header->pid);
 		note_missed_frees(tracer);
-		probes_renew(tracer->probes, header->pid);
 	}
 }
 
@@ -206,11 +211,14 @@ static void govern(struct tracer *tracer)
 		return;
 	check_dropped_frees(tracer);
 	renew_probes(tracer, time_ns);
-	if (governor_step(&tracer->governor, time_ns, ledger_meter(tracer->bpf).spent_ns) == before)
-		return;
-	if (tracer->governor.level == TRACE_NOTHING)
+
+	enum trace_level level =
+		governor_step(&tracer->governor, time_ns, ledger_meter(tracer->bpf).spent_ns);
+
+	if (level == TRACE_NOTHING && before != TRACE_NOTHING)
 		note_missed_frees(tracer);
-	probes_set_level(tracer->probes, tracer->governor.level);
+	if (level != TRACE_NOTHING || time_ns >= tracer->governor.level_since_ns + MARKING_NS)
+		probes_set_level(tracer->probes, level);
 }
 
 static void *run_governor(void *context)

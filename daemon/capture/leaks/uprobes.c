@@ -1,5 +1,8 @@
 #include "daemon/capture/leaks/uprobes.h"
 
+#include <string.h>
+#include <sys/utsname.h>
+
 #include "daemon/capture/leaks/multi_link.h"
 
 struct closing {
@@ -86,6 +89,15 @@ int uprobes_attach(const struct uprobes *uprobes, const struct uprobe_group *gro
 			attach_singly(program_for(bpf, group), group, path, filter.tid, set, links);
 	}
 	return result < 0 ? error_set(err, result, "attach probes: %s", strerror(-result)) : 0;
+}
+
+/* From 6.12, the link for many compares thread groups, and no longer address spaces. */
+bool uprobes_outlive(const struct uprobes *uprobes, struct uprobe_filter filter)
+{
+	struct utsname host;
+
+	return programs_use_multi_links(uprobes->bpf) && filter.tid == filter.pid &&
+	       uname(&host) == 0 && strverscmp(host.release, "6.12") >= 0;
 }
 
 static void close_link(struct job *job)

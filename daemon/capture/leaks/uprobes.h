@@ -19,7 +19,7 @@ struct uprobe_group {
 	bool uses_return_probes;
 };
 
-/* Probes hit only in the address space of this thread, and only for as long as it lives. */
+/* Probes hit only in the address space of this thread, which must be alive to attach them. */
 struct uprobe_filter {
 	u32 pid, tid;
 };
@@ -40,5 +40,7 @@ struct uprobes {
 /* Attaches whatever of @group is not among @links yet. This can block on a hostile process. */
 int uprobes_attach(const struct uprobes *uprobes, const struct uprobe_group *group, int file_fd,
 		   struct uprobe_filter filter, u16 set, uprobe_links *links, struct error *err);
+/* Whether probes that are attached go on hitting after their thread has exited. */
+bool uprobes_outlive(const struct uprobes *uprobes, struct uprobe_filter filter);
 /* Has workers detach them, the busiest first. With @keep_idle, those never hit may stay. */
 void uprobes_detach(const struct uprobes *uprobes, uprobe_links *links, bool keep_idle);

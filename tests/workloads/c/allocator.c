@@ -1,5 +1,7 @@
 /* Keeps or frees known amounts of memory. A command takes a number of blocks and their size. */
 #include <err.h>
+#include <malloc.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -7,9 +9,13 @@
 #include "keep_frame.h"
 
 #define MAX_KEPT (1 << 20)
+#define ALIGNMENT 256
+#define RACERS 8
+#define RACE_SLOTS 16
 
 static void *kept[MAX_KEPT];
-static long kept_count;
+static _Atomic long kept_count;
+static void *race_slots[RACE_SLOTS];
 
 static void keep(void *block)
 {
@@ -68,6 +74,76 @@ static KEEP_FRAME void keep_after_failed_realloc(long count, long size)
 	}
 }
 
+static KEEP_FRAME void keep_posix_memalign(long count, long size)
+{
+	for (long i = 0; i < count; i++) {
+		void *block = NULL;
+
+		/* The second fails, and leaves the pointer as it is. */
+		if (posix_memalign(&block, ALIGNMENT, size) || !posix_memalign(&block, 3, 2 * size))
+			errx(EXIT_FAILURE, "posix_memalign gave the wrong answer");
+		keep(block);
+	}
+}
+
+static KEEP_FRAME void keep_aligned_alloc(long count, long size)
+{
+	for (long i = 0; i < count; i++)
+		keep(aligned_alloc(ALIGNMENT, size));
+}
+
+static KEEP_FRAME void keep_memalign(long count, long size)
+{
+	for (long i = 0; i < count; i++)
+		keep(memalign(ALIGNMENT, size));
+}
+
+static KEEP_FRAME void keep_valloc(long count, long size)
+{
+	for (long i = 0; i < count; i++)
+		keep(valloc(size));
+}
+
+/* Each takes what another put down, and so is often handed an address just given up. */
+static KEEP_FRAME void tidy_race(long rounds, unsigned int *seed)
+{
+	for (long i = 0; i < rounds; i++) {
+		void **slot = &race_slots[rand_r(seed) % RACE_SLOTS];
+		void *block = __atomic_exchange_n(slot, NULL, __ATOMIC_ACQ_REL);
+
+		block = rand_r(seed) % 2 ? resize(block, 16 + rand_r(seed) % 3000)
+					 : (free(block), malloc(16 + rand_r(seed) % 200));
+		free(__atomic_exchange_n(slot, block, __ATOMIC_ACQ_REL));
+	}
+}
+
+static KEEP_FRAME void *racer(void *settings)
+{
+	const long *count_and_size = settings;
+	unsigned int seed = (uintptr_t)&seed >> 12;
+
+	for (long i = 0; i < count_and_size[0]; i++) {
+		tidy_race(50, &seed);
+		keep(malloc(count_and_size[1]));
+	}
+	return NULL;
+}
+
+/* Eight threads each keep that many blocks. */
+static KEEP_FRAME void race(long count, long size)
+{
+	pthread_t threads[RACERS];
+	long settings[] = { count, size };
+
+	for (int i = 0; i < RACERS; i++)
+		if (pthread_create(&threads[i], NULL, racer, settings) != 0)
+			errx(EXIT_FAILURE, "cannot start a thread");
+	for (int i = 0; i < RACERS; i++)
+		pthread_join(threads[i], NULL);
+	for (int i = 0; i < RACE_SLOTS; i++)
+		free(__atomic_exchange_n(&race_slots[i], NULL, __ATOMIC_ACQ_REL));
+}
+
 static KEEP_FRAME void tidy_churn(long count, long size)
 {
 	for (long i = 0; i < count; i++) {
@@ -117,6 +193,11 @@ int main(int argc, char **argv)
 		{ "keep_grown", keep_grown },
 		{ "keep_shrunk", keep_shrunk },
 		{ "keep_after_failed_realloc", keep_after_failed_realloc },
+		{ "keep_posix_memalign", keep_posix_memalign },
+		{ "keep_aligned_alloc", keep_aligned_alloc },
+		{ "keep_memalign", keep_memalign },
+		{ "keep_valloc", keep_valloc },
+		{ "race", race },
 		{ "tidy_churn", tidy_churn },
 		{ "tidy_regrow", tidy_regrow },
 		{ "tidy_failed_malloc", tidy_failed_malloc },

@@ -1,0 +1,30 @@
+# Programs that leak through each allocator. NAME-WAY has it linked in, and plain NAME preloads it.
+JEMALLOC_NAMES := malloc calloc realloc free posix_memalign aligned_alloc memalign valloc \
+	mallocx rallocx xallocx dallocx sdallocx
+JEMALLOC_ARCHIVE = $(shell $(CC) -print-file-name=libjemalloc_pic.a)
+
+WAY_LIBS_jemalloc := -l:libjemalloc_pic.a -lm
+WAY_LIBS_tcmalloc := -l:libtcmalloc_minimal.a -lstdc++ -lm
+WAY_LIBS_prefixed := $(NATIVE)/libprefixed.a -lm
+WAY_FLAGS_prefixed := $(foreach name,$(JEMALLOC_NAMES),-D$(name)=own_$(name))
+
+LEAK_PROGRAMS := $(addprefix allocator-,static musl musl-static jemalloc tcmalloc prefixed) \
+	thrower leak-go
+
+workloads: $(addprefix $(WORKLOADS)/,churner mapper pooler)
+native-workloads: $(addprefix $(NATIVE)/,$(LEAK_PROGRAMS))
+$(addprefix $(NATIVE)/,$(LEAK_PROGRAMS) libprefixed.a): | $(NATIVE)/
+
+$(NATIVE)/allocator-%: tests/workloads/c/allocator.c $(NATIVE_COMMON)
+	$(WAY_CC) -o $@ $(filter %.c,$^) $(WAY_LIBS_$*)
+
+$(NATIVE)/allocator-prefixed: $(NATIVE)/libprefixed.a
+$(NATIVE)/libprefixed.a:
+	objcopy $(foreach name,$(JEMALLOC_NAMES),--redefine-sym $(name)=own_$(name)) \
+		$(JEMALLOC_ARCHIVE) $@
+
+$(NATIVE)/thrower: tests/workloads/c/thrower.cc $(NATIVE_COMMON)
+	$(CC) $(filter-out -std=%,$(WORKLOAD_FLAGS)) -o $@ $(filter-out %.h,$^) -lstdc++
+
+$(NATIVE)/leak-go: tests/workloads/go/leak.go
+	CGO_ENABLED=1 GOCACHE=$(abspath $(NATIVE))/go-cache go build -o $@ $<

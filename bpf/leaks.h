@@ -32,7 +32,8 @@ struct pending_call {
 	u64 old_address;
 	struct block old_block; /* its stack is 0 if it was not in the ledger */
 	u32 pause_count;
-	u32 region_flags;
+	u16 region_flags;
+	bool is_chosen; /* by sampling, at entry */
 };
 
 /* By the kernel's own thread id. Task storage would refuse a thread that preempts another. */
@@ -148,8 +149,17 @@ static __always_inline u32 leaks_region_flags(u64 protection, u64 flags)
 	       (flags & MAP_FIXED ? REGION_IS_FIXED : 0);
 }
 
-/* What is freed leaves the ledger on entry, before another thread can be handed its address. */
-static __always_inline void leaks_enter(const struct hit *hit, const u64 arguments[8], u64 sp)
+static __always_inline void leaks_count(const struct hit *hit, u64 bytes)
+{
+	__sync_fetch_and_add(&hit->meter->calls, 1);
+	__sync_fetch_and_add(&hit->meter->bytes, bytes);
+}
+
+/*
+ * What is freed leaves the ledger on entry, before another thread can be handed its address.
+ * Returns whether the call's return is to be seen.
+ */
+static __always_inline bool leaks_enter(const struct hit *hit, const u64 arguments[8], u64 sp)
 {
 	struct call_shape shape = hit->cookie.shape;
 	bool wants_return = shape.allocates && set_admits[hit->cookie.set % MAX_PROBE_SETS];
@@ -183,28 +193,38 @@ static __always_inline void leaks_enter(const struct hit *hit, const u64 argumen
 			fresh.old_block.stack = 0;
 	}
 	if (!wants_return)
-		return;
+		return false;
 
 	struct pending_call *call = bpf_map_lookup_elem(&pending_calls, &thread);
 
+	/* An outer call that has jumped here may have no other way to be seen returning. */
 	if (call && leaks_is_inner(hit, call, sp))
-		return;
+		return call->sp == sp;
+	/* With no inner call to keep from being counted, one that is not sampled is done with. */
+	fresh.is_chosen = hit->cookie.is_innermost;
+	if (fresh.is_chosen && !ledger_wants(&key, fresh.size)) {
+		leaks_count(hit, fresh.size);
+		if (call)
+			call->sp = 0;
+		return false;
+	}
 	fresh.return_address = leaks_read_word(sp);
 	if (call)
 		*call = fresh;
 	else if (bpf_map_update_elem(&pending_calls, &thread, &fresh, BPF_ANY))
 		count_drop(DROP_NO_SCRATCH, fresh.size);
+	return true;
 }
 
-SEC("uprobe")
-int on_allocator_entry(struct pt_regs *regs)
+/* It is a function of its own so that its variables take no stack from the walker. */
+static __noinline bool leaks_on_entry(struct pt_regs *regs)
 {
 	u64 arguments[8] = { 0, regs->di, regs->si, regs->dx, regs->cx, regs->r8, regs->r9 };
 	struct hit hit;
+	bool wants_return = hit_begin(&hit, regs) && leaks_enter(&hit, arguments, regs->sp);
 
-	if (hit_begin(&hit, regs))
-		leaks_enter(&hit, arguments, regs->sp);
-	return hit_end(&hit);
+	hit_end(&hit);
+	return wants_return && hit.cookie.has_return_probe;
 }
 
 /* Walks the stack of the call's caller. Returns the key of that stack, or 0. */
@@ -281,12 +301,11 @@ static __always_inline void leaks_return(const struct hit *hit, const struct pen
 
 	if (call->region_flags & REGION_IS_RESERVATION)
 		weight = 0;
-	__sync_fetch_and_add(&hit->meter->calls, 1);
-	__sync_fetch_and_add(&hit->meter->bytes, is_region ? weight : block.size);
+	leaks_count(hit, is_region ? weight : block.size);
 	/* A block that still has this address was freed in some way that no probe sees. */
 	if (!is_region)
 		ledger_remove(&key, &replaced);
-	if (!is_region && !ledger_wants(&key, block.size))
+	if (!is_region && !call->is_chosen && !ledger_wants(&key, block.size))
 		return;
 	block.stack = leaks_take_stack(hit, call, weight);
 	if (is_region) {
@@ -307,11 +326,15 @@ static __always_inline void leaks_return(const struct hit *hit, const struct pen
 }
 
 /* Runs at the kernel's return probe, or where that is not safe, at a ret instruction. */
-SEC("uprobe")
-int on_allocator_return(struct pt_regs *regs)
+static __always_inline int leaks_on_return(struct pt_regs *regs)
 {
 	struct hit hit;
 	bool is_wanted = hit_begin(&hit, regs);
+
+	/* A session's return has its entry's cookie. */
+	if (!hit.cookie.is_exit)
+		hit.cookie.trap = TRAP_RETURN;
+
 	u64 entry_sp = regs->sp - (hit.cookie.trap == TRAP_RETURN ? 8 : 0);
 	u64 result = regs->ax, first_argument = regs->di;
 	u32 thread = hit.thread;
@@ -327,6 +350,32 @@ int on_allocator_return(struct pt_regs *regs)
 	if (is_wanted)
 		leaks_return(&hit, call, hit.cookie.result_is_argument ? first_argument : result);
 	return hit_end(&hit);
+}
+
+SEC("uprobe")
+int on_allocator_entry(struct pt_regs *regs)
+{
+	leaks_on_entry(regs);
+	return 0;
+}
+
+SEC("uprobe")
+int on_allocator_return(struct pt_regs *regs)
+{
+	return leaks_on_return(regs);
+}
+
+/* From Linux 6.13 this does for both, and saves the return's trap by returning 1 at the entry. */
+SEC("uprobe")
+int on_allocator_session(struct pt_regs *regs)
+{
+	union probe_cookie cookie = { bpf_get_attach_cookie(regs) };
+
+	/* A probe with no site is there only to be timed. */
+	if (!cookie.is_exit && bpf_get_func_ip(regs) == regs->ip)
+		return leaks_on_entry(regs) || (!cookie.site && cookie.has_return_probe) ? 0 : 1;
+	leaks_on_return(regs);
+	return 1;
 }
 
 /* When the thread that a filter follows exits, and the process lives on, the probes fall silent. */

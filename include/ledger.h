@@ -69,8 +69,11 @@ union probe_cookie {
 		u16 site;
 		u16 set;
 		u8 pair;
-		u8 trap : 7;
+		u8 trap : 2;
+		u8 is_exit : 1;
 		u8 result_is_argument : 1; /* at a jump to a function that returns its first */
+		u8 has_return_probe : 1;
+		u8 is_innermost : 1; /* it calls no other function that makes a block */
 	};
 };
 

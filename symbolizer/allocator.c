@@ -162,6 +162,15 @@ static void add_entry(const struct search *search, struct entry_point entry)
 	vec_push(search->entries, entry);
 }
 
+static bool is_innermost(const char *allocator, const char *function)
+{
+	if (allocator && strcmp(allocator, "glibc") == 0 && strcmp(function, "calloc") == 0)
+		return true;
+	/* mimalloc's may be a jump to mi_malloc. */
+	return strcmp(function, "malloc") == 0 && allocator && strcmp(allocator, "mimalloc") != 0 &&
+	       strcmp(allocator, ALLOCATOR_UNKNOWN) != 0;
+}
+
 static void add_functions(const struct search *search, const char *prefix,
 			  const struct known_function *functions, const char *allocator)
 {
@@ -174,8 +183,9 @@ static void add_functions(const struct search *search, const char *prefix,
 			find_function(search->symbols, prefix, function->name);
 
 		if (symbol)
-			add_entry(search, (struct entry_point){ symbol, allocator, function->shape,
-								may_unwind, 0 });
+			add_entry(search, (struct entry_point){
+						  symbol, allocator, function->shape, may_unwind,
+						  is_innermost(allocator, function->name), 0 });
 	}
 }
 
@@ -280,8 +290,9 @@ void allocator_find_pair(const struct module *module, const struct pair *pair, u
 
 	if (!frees)
 		return;
-	vec_push(entries,
-		 { makes, pair->alloc_name, MAKES(.size = pair->size_argument), true, number });
-	vec_push(entries,
-		 { frees, pair->alloc_name, { .old = pair->handle_argument }, true, number });
+	vec_push(entries, { makes, pair->alloc_name, MAKES(.size = pair->size_argument), true,
+			    false, number });
+	vec_push(
+		entries,
+		{ frees, pair->alloc_name, { .old = pair->handle_argument }, true, false, number });
 }

@@ -8,7 +8,8 @@ struct entry_point {
 	const struct symbol *symbol;
 	const char *allocator; /* "glibc", "jemalloc"; NULL for mmap and its kin */
 	struct call_shape shape;
-	bool may_unwind; /* it may throw or switch stacks, so its return address must stay */
+	bool may_unwind;   /* it may throw or switch stacks, so its return address must stay */
+	bool is_innermost; /* it is known to call no other entry point that makes a block */
 	u8 pair;
 };
 

@@ -6,7 +6,6 @@
 #include "common/lock.h"
 #include "common/log.h"
 #include "daemon/capture/host.h"
-#include "daemon/capture/leaks/multi_link.h"
 
 #define MIN_RING_BYTES (4ULL << 20)
 #define LEAK_RING_BYTES (16ULL << 20)
@@ -38,6 +37,21 @@ static u32 ring_bytes(const struct capture_options *options, u32 cpus)
 	return size;
 }
 
+static void choose_probe_programs(struct mixstack_bpf *bpf, bool is_wanted, enum link_kind kind)
+{
+	struct bpf_program *const programs[] = { bpf->progs.on_allocator_entry,
+						 bpf->progs.on_allocator_return,
+						 bpf->progs.on_allocator_session };
+
+	for (size_t i = 0; i < ARRAY_SIZE(programs); i++) {
+		bool is_session = programs[i] == bpf->progs.on_allocator_session;
+
+		bpf_program__set_expected_attach_type(programs[i], (int)kind);
+		bpf_program__set_autoload(programs[i],
+					  is_wanted && is_session == (kind == LINK_SESSION));
+	}
+}
+
 static void configure(struct mixstack_bpf *bpf, const struct capture_options *options)
 {
 	u32 cpus = MAX(libbpf_num_possible_cpus(), 1);
@@ -61,16 +75,9 @@ static void configure(struct mixstack_bpf *bpf, const struct capture_options *op
 		bpf_map__set_max_entries(bpf->maps.ledger_stacks, LEDGER_MAX_STACKS);
 		bpf_map__set_max_entries(bpf->maps.pending_calls, LEDGER_MAX_THREADS);
 	}
-	if (is_leaks && multi_link_works()) {
-		bpf_program__set_expected_attach_type(bpf->progs.on_allocator_entry,
-						      MULTI_LINK_ATTACH_TYPE);
-		bpf_program__set_expected_attach_type(bpf->progs.on_allocator_return,
-						      MULTI_LINK_ATTACH_TYPE);
-	}
 	bpf_program__set_autoload(bpf->progs.on_thread_exit, is_leaks);
 	bpf_program__set_autoload(bpf->progs.on_cpu_tick, !is_leaks);
-	bpf_program__set_autoload(bpf->progs.on_allocator_entry, is_leaks);
-	bpf_program__set_autoload(bpf->progs.on_allocator_return, is_leaks);
+	choose_probe_programs(bpf, is_leaks, is_leaks ? multi_link_best_kind() : LINK_SINGLE);
 }
 
 int programs_load(const struct capture_options *options, struct mixstack_bpf **out,
@@ -100,10 +107,9 @@ int programs_load(const struct capture_options *options, struct mixstack_bpf **o
 	return 0;
 }
 
-bool programs_use_multi_links(const struct mixstack_bpf *bpf)
+enum link_kind programs_link_kind(const struct mixstack_bpf *bpf)
 {
-	return bpf_program__expected_attach_type(bpf->progs.on_allocator_entry) ==
-	       MULTI_LINK_ATTACH_TYPE;
+	return (int)bpf_program__expected_attach_type(bpf->progs.on_allocator_entry);
 }
 
 static int load_twin(const struct mixstack_bpf *bpf, struct mixstack_bpf **out, struct error *err)
@@ -120,8 +126,8 @@ static int load_twin(const struct mixstack_bpf *bpf, struct mixstack_bpf **out, 
 							      bpf->obj, bpf_map__name(map))) <
 				    0) return error_errno(err, "share the BPF map %s",
 							  bpf_map__name(map));
-	bpf_object__for_each_program(program, twin->obj) bpf_program__set_autoload(
-		program, bpf_program__type(program) == BPF_PROG_TYPE_KPROBE);
+	bpf_object__for_each_program(program, twin->obj) bpf_program__set_autoload(program, false);
+	choose_probe_programs(twin, true, LINK_SINGLE);
 	if (bpf_object__load(twin->obj) < 0)
 		return error_errno(err, "load the BPF programs");
 	*out = MOVE(twin);
@@ -136,7 +142,7 @@ int programs_for_single_links(struct mixstack_bpf *bpf, struct mixstack_bpf **ou
 	LOCKED(&lock);
 
 	*out = bpf;
-	if (!programs_use_multi_links(bpf))
+	if (programs_link_kind(bpf) == LINK_SINGLE)
 		return 0;
 	if (original != bpf && load_twin(bpf, &twin, err) < 0)
 		return err->code;

@@ -1,6 +1,7 @@
 /* The BPF programs and their maps. */
 #pragma once
 
+#include "daemon/capture/leaks/multi_link.h"
 #include "daemon/capture/options.h"
 #include "include/ledger.h"
 #include "include/record.h"
@@ -15,9 +16,9 @@
 int programs_load(const struct capture_options *options, struct mixstack_bpf **out,
 		  struct error *err);
 
-/* A probe's program is loaded for one kind of link. The other kind takes a twin on the same maps.
+/* A probe's program is loaded for one kind of link. Single links may take a twin on the same maps.
  */
-bool programs_use_multi_links(const struct mixstack_bpf *bpf);
+enum link_kind programs_link_kind(const struct mixstack_bpf *bpf);
 int programs_for_single_links(struct mixstack_bpf *bpf, struct mixstack_bpf **out,
 			      struct error *err);
 

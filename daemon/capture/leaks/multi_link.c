@@ -16,7 +16,7 @@ int multi_link_create(const struct multi_link_request *request)
 {
 	struct link_attributes attributes = {
 		.program_fd = request->program_fd,
-		.attach_type = MULTI_LINK_ATTACH_TYPE,
+		.attach_type = request->kind,
 		.path = (u64)request->path,
 		.offsets = (u64)request->offsets,
 		.cookies = (u64)request->cookies,
@@ -29,15 +29,15 @@ int multi_link_create(const struct multi_link_request *request)
 	return fd < 0 ? -errno : (int)fd;
 }
 
-bool multi_link_works(void)
+static bool works(enum link_kind kind)
 {
 	const struct bpf_insn nothing[] = { { .code = BPF_ALU64 | BPF_MOV | BPF_K },
 					    { .code = BPF_JMP | BPF_EXIT } };
-	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = MULTI_LINK_ATTACH_TYPE);
+	LIBBPF_OPTS(bpf_prog_load_opts, options, .expected_attach_type = (int)kind);
 	SCOPED(fd)
 	int program_fd = bpf_prog_load(BPF_PROG_TYPE_KPROBE, NULL, "GPL", nothing,
 				       ARRAY_SIZE(nothing), &options);
-	struct multi_link_request folder = { program_fd, "/", &(u64){ 0 }, .count = 1 };
+	struct multi_link_request folder = { kind, program_fd, "/", &(u64){ 0 }, .count = 1 };
 
 	/* Only a kernel that has the link gets as far as to refuse a folder. */
 	if (program_fd < 0 || multi_link_create(&folder) != -EBADF)
@@ -45,4 +45,9 @@ bool multi_link_works(void)
 	/* The change that mended the filter also refuses a negative pid before that. */
 	folder.pid = -1;
 	return multi_link_create(&folder) == -EINVAL;
+}
+
+enum link_kind multi_link_best_kind(void)
+{
+	return works(LINK_SESSION) ? LINK_SESSION : works(LINK_MULTI) ? LINK_MULTI : LINK_SINGLE;
 }

@@ -3,9 +3,16 @@
 
 #include "include/types.h"
 
-#define MULTI_LINK_ATTACH_TYPE 48
+/* The values are the kernel's attach types. */
+enum link_kind {
+	LINK_SINGLE = 0,
+	LINK_MULTI = 48,
+	LINK_SESSION =
+		57, /* like it, but each probe decides at each call whether to see the return */
+};
 
 struct multi_link_request {
+	enum link_kind kind;
 	int program_fd;
 	const char *path;
 	const u64 *offsets, *cookies;
@@ -15,5 +22,5 @@ struct multi_link_request {
 
 /* Returns a descriptor or -errno. */
 int multi_link_create(const struct multi_link_request *request);
-/* Whether the kernel has it, with a pid filter that takes in all of a process's threads. */
-bool multi_link_works(void);
+/* The best that the kernel has, with a pid filter that takes in all of a process's threads. */
+enum link_kind multi_link_best_kind(void);

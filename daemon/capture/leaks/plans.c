@@ -74,6 +74,7 @@ static void add_point(struct draft *draft, enum probe_group group, u32 vaddr,
 	struct uprobe_point point = { .cookie = cookie };
 
 	point.cookie.trap = trap;
+	point.cookie.is_exit = draft->plan->groups[group].is_exit;
 	if (module_file_offset(draft->module, vaddr, &point.file_offset))
 		vec_push(&draft->plan->groups[group].points, point);
 }
@@ -123,7 +124,11 @@ static u32 count_arguments(struct call_shape shape)
 
 static void add_entry(struct draft *draft, const struct entry_point *entry, u32 site)
 {
-	union probe_cookie cookie = { .shape = entry->shape, .site = site, .pair = entry->pair };
+	union probe_cookie cookie = { .shape = entry->shape,
+				      .site = site,
+				      .pair = entry->pair,
+				      .has_return_probe = gets_return_probe(draft, entry),
+				      .is_innermost = entry->is_innermost };
 	struct probe_place place =
 		probe_place_entry(draft->module, entry->symbol, count_arguments(entry->shape),
 				  entry->shape.allocates);
@@ -133,7 +138,7 @@ static void add_entry(struct draft *draft, const struct entry_point *entry, u32 
 		  place.is_emulated ? "emulated" : "stepped");
 	add_point(draft, entry->shape.old ? GROUP_FREES : GROUP_ALLOCATIONS, place.vaddr, cookie,
 		  place.is_emulated ? TRAP_EMULATED : TRAP_STEPPED);
-	if (gets_return_probe(draft, entry))
+	if (cookie.has_return_probe)
 		add_point(draft, GROUP_RETURN_PROBES, place.vaddr, cookie, TRAP_RETURN);
 	else if (entry->shape.allocates)
 		add_ret_instructions(draft, entry, cookie);

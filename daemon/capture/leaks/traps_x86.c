@@ -12,6 +12,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "daemon/capture/leaks/ledger.h"
 
 #define SYS_URETPROBE 335
 #define ROUNDS 9
@@ -46,8 +47,9 @@ static int time_decoy(const struct uprobes *uprobes, void (*decoy)(void), bool u
 		      u64 *call_ns, struct error *err)
 {
 	SCOPED(fd) int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
-	struct uprobe_point point = { (u64)decoy, { .trap = TRAP_COUNT } };
-	struct uprobe_group group = { { &point, 1, 1 }, false, uses_return_probes };
+	struct uprobe_point point = { (u64)decoy, { .has_return_probe = uses_return_probes } };
+	bool is_session = programs_link_kind(uprobes->bpf) == LINK_SESSION;
+	struct uprobe_group group = { { &point, 1, 1 }, false, uses_return_probes && !is_session };
 	uprobe_links links = { 0 };
 	u64 times[ROUNDS];
 
@@ -56,11 +58,13 @@ static int time_decoy(const struct uprobes *uprobes, void (*decoy)(void), bool u
 			   &links, err) < 0)
 		return err->code;
 	for (int round = 0; round < ROUNDS; round++) {
-		u64 begin_ns = now_ns();
+		/* The programs meter their own time. */
+		u64 begin_ns = now_ns() - ledger_meter(uprobes->bpf).spent_ns;
 
 		for (int i = 0; i < CALLS_PER_ROUND; i++)
 			decoy();
-		times[round] = (now_ns() - begin_ns) / CALLS_PER_ROUND;
+		times[round] = (now_ns() - ledger_meter(uprobes->bpf).spent_ns - begin_ns) /
+			       CALLS_PER_ROUND;
 	}
 	uprobes_detach(uprobes, &links, false);
 	qsort(times, ROUNDS, sizeof(*times), compare_times);
@@ -82,6 +86,7 @@ int traps_measure(const struct uprobes *uprobes, struct error *err)
 	trap_ns[TRAP_STEPPED] = stepped_ns;
 	/* A return probe traps at the entry too, which the entry's own probe pays for. */
 	trap_ns[TRAP_RETURN] = both_ns - MIN(emulated_ns, both_ns);
+	memset(uprobes->bpf->bss->meters, 0, sizeof(uprobes->bpf->bss->meters));
 	log_debug("a trap takes %u ns if emulated, %u if stepped, and %u at a return",
 		  trap_ns[TRAP_EMULATED], trap_ns[TRAP_STEPPED], trap_ns[TRAP_RETURN]);
 	return 0;

@@ -3,8 +3,6 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "daemon/capture/leaks/multi_link.h"
-
 struct closing {
 	struct job job;
 	struct uprobe_link link;
@@ -13,6 +11,8 @@ struct closing {
 static struct bpf_program *program_for(const struct mixstack_bpf *bpf,
 				       const struct uprobe_group *group)
 {
+	if (programs_link_kind(bpf) == LINK_SESSION)
+		return bpf->progs.on_allocator_session;
 	return group->is_exit ? bpf->progs.on_allocator_return : bpf->progs.on_allocator_entry;
 }
 
@@ -24,9 +24,13 @@ static u64 cookie_in_set(const struct uprobe_point *point, u16 set)
 	return cookie.value;
 }
 
-static int attach_together(const struct bpf_program *program, const struct uprobe_group *group,
+static int attach_together(const struct mixstack_bpf *bpf, const struct uprobe_group *group,
 			   const char *path, u32 pid, u16 set, uprobe_links *links)
 {
+	/* In a session, the probe at the entry arms the one at the return. */
+	if (programs_link_kind(bpf) == LINK_SESSION && group->uses_return_probes)
+		return 0;
+
 	SCOPED(free) u64 *offsets = xcalloc(group->points.count, sizeof(*offsets));
 	SCOPED(free) u64 *cookies = xcalloc(group->points.count, sizeof(*cookies));
 
@@ -36,8 +40,8 @@ static int attach_together(const struct bpf_program *program, const struct uprob
 	}
 
 	int fd = multi_link_create(&(struct multi_link_request){
-		bpf_program__fd(program), path, offsets, cookies, group->points.count, pid,
-		group->uses_return_probes });
+		programs_link_kind(bpf), bpf_program__fd(program_for(bpf, group)), path, offsets,
+		cookies, group->points.count, pid, group->uses_return_probes });
 
 	if (fd >= 0)
 		vec_push(links, { .fd = fd });
@@ -79,9 +83,8 @@ int uprobes_attach(const struct uprobes *uprobes, const struct uprobe_group *gro
 	if (!group->points.count || (links->count && !links->items[0].single))
 		return 0;
 	/* The link for many follows a process's first thread, and no other. */
-	if (programs_use_multi_links(bpf) && filter.tid == filter.pid) {
-		result = attach_together(program_for(bpf, group), group, path, filter.pid, set,
-					 links);
+	if (programs_link_kind(bpf) != LINK_SINGLE && filter.tid == filter.pid) {
+		result = attach_together(bpf, group, path, filter.pid, set, links);
 	} else {
 		if (programs_for_single_links(uprobes->bpf, &bpf, err) < 0)
 			return err->code;
@@ -96,7 +99,7 @@ bool uprobes_outlive(const struct uprobes *uprobes, struct uprobe_filter filter)
 {
 	struct utsname host;
 
-	return programs_use_multi_links(uprobes->bpf) && filter.tid == filter.pid &&
+	return programs_link_kind(uprobes->bpf) != LINK_SINGLE && filter.tid == filter.pid &&
 	       uname(&host) == 0 && strverscmp(host.release, "6.12") >= 0;
 }
 

@@ -15,6 +15,8 @@ static const struct command {
 	{ "record", command_record, "shows where a process uses CPU" },
 	{ "leaks", command_leaks, "shows where it allocates native memory that stays live" },
 	{ "memory", command_memory, "says at once where its resident memory is" },
+	{ "convert", command_convert, "turns folded stacks or pprof into any format" },
+	{ "diff", command_diff, "shows what changed between two profiles" },
 	{ "ps", command_ps, "lists the JVMs on this host" },
 	{ "perfmap", command_perfmap,
 	  "writes a JVM's /tmp/perf-PID.map, for perf, bcc and bpftrace" },

@@ -15,12 +15,13 @@ enum frame_kind {
 	FRAME_JIT,    /* named by another runtime's perf map */
 	FRAME_MARKER, /* [broken:REASON], [truncated], [lost] */
 	FRAME_LABEL,  /* a process or thread, shown as a root */
+	FRAME_JAVA,   /* read from a file that does not say how the method ran */
 	FRAME_KIND_COUNT,
 };
 
 static inline __attribute__((unused)) bool frame_kind_is_java(enum frame_kind kind)
 {
-	return kind >= FRAME_INTERPRETED && kind <= FRAME_INLINED;
+	return (kind >= FRAME_INTERPRETED && kind <= FRAME_INLINED) || kind == FRAME_JAVA;
 }
 
 struct named_frame {

@@ -33,7 +33,7 @@ static void rescue(const struct capture_request *request, const struct profile *
 	struct error ignored;
 
 	if (output_open(path, NULL, &output, &ignored) == 0 &&
-	    output_write(output, profile, &request->view, &ignored) == 0)
+	    output_write(output, profile, &request->result.view, &ignored) == 0)
 		log_info("wrote %s instead", path);
 }
 
@@ -43,7 +43,7 @@ static int run_capture(const struct capture_request *request, const char *path)
 	struct session *session;
 	struct error err;
 
-	if (output_open(path, request->format, &output, &err) < 0)
+	if (output_open(path, request->result.format, &output, &err) < 0)
 		return command_fail(&err, err.code == -EINVAL ? EXIT_USAGE : EXIT_FAILURE);
 	if (session_start(&request->capture, &session, &err) < 0)
 		return command_fail(&err, EXIT_FAILURE);
@@ -66,7 +66,7 @@ static int run_capture(const struct capture_request *request, const char *path)
 
 	u64 walking_ns = session_progress(session).walking_ns;
 	SCOPED(profile) struct profile *profile = session_finish(session);
-	int written = output_write(output, profile, &request->view, &err);
+	int written = output_write(output, profile, &request->result.view, &err);
 
 	summary_print_end(profile, walking_ns);
 	if (written < 0)
@@ -95,11 +95,11 @@ static int capture(enum profile_event event, int argc, char **argv)
 	}
 
 	SCOPED(free)
-	char *chosen = request.capture.command && !request.path
-			       ? default_path(&request, request.format ?: "folded")
+	char *chosen = request.capture.command && !request.result.path
+			       ? default_path(&request, request.result.format ?: "folded")
 			       : NULL;
 
-	return run_capture(&request, chosen ?: request.path);
+	return run_capture(&request, chosen ?: request.result.path);
 }
 
 int command_record(int argc, char **argv)

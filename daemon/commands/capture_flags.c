@@ -18,8 +18,7 @@
 #define MAX_PIDS 1024
 
 enum {
-	FLAG_LINES = FIRST_LONG_FLAG,
-	FLAG_USER,
+	FLAG_USER = FIRST_OWN_FLAG,
 	FLAG_ALL, /* these five are in the order of enum selector_kind */
 	FLAG_NAME,
 	FLAG_CONTAINER,
@@ -29,7 +28,6 @@ enum {
 	FLAG_SAMPLE,
 	FLAG_OLDER,
 	FLAG_BUDGET,
-	FLAG_COUNT,
 	FLAG_PAIR,
 	FLAG_INTERIM,
 	FLAG_NO_RETURN_PROBES,
@@ -45,11 +43,7 @@ enum {
 	{ "unit", required_argument, NULL, FLAG_UNIT },			\
 	{ "user", required_argument, NULL, FLAG_USER },			\
 	{ "duration", required_argument, NULL, 'd' },			\
-	{ "file", required_argument, NULL, 'f' },			\
-	{ "output", required_argument, NULL, 'o' },			\
-	{ "threads", no_argument, NULL, 't' },				\
-	{ "annotate", no_argument, NULL, 'a' },				\
-	{ "lines", no_argument, NULL, FLAG_LINES },			\
+	RESULT_FLAGS,							\
 	{ "unsafe-kernel", no_argument, NULL, FLAG_UNSAFE_KERNEL },	\
 	{ "verbose", no_argument, NULL, 'v' },				\
 	{ "help", no_argument, NULL, 'h' }
@@ -116,15 +110,9 @@ static const char common_help[] =
 	"      --all             the whole host; for leaks, every JVM\n"
 	"  -- COMMAND ARGS       run it, follow its children, and pass on its exit status\n"
 	"      --user NAME       run the command as this user (default: sudo's caller)\n"
-	"\n"
-	"Result:\n"
-	"  -f, --file FILE       write here, in the format of its extension\n"
-	"  -o, --output FORMAT   folded, html or text (default: text on a terminal, else folded)\n"
-	"  -t, --threads         give each thread its own root\n"
-	"  -a, --annotate        mark Java frames: _[0] interpreted, _[1] C1, _[j] C2, _[i] "
-	"inlined\n"
-	"      --lines           add line numbers to Java frames\n"
-	"\n"
+	"\n";
+
+static const char other_help[] =
 	"Other:\n"
 	"      --unsafe-kernel   run on a kernel version that is known to freeze\n"
 	"  -v, --verbose         show what is loaded, and the verifier's log\n"
@@ -132,7 +120,8 @@ static const char common_help[] =
 
 void capture_flags_print_help(enum profile_event event)
 {
-	printf("%s%s", event == EVENT_LEAKS ? leaks_help : record_help, common_help);
+	printf("%s%s%s\n%s", event == EVENT_LEAKS ? leaks_help : record_help, common_help,
+	       result_flags_help, other_help);
 }
 
 static int add_pids(struct capture_options *capture, const char *list, struct error *err)
@@ -228,7 +217,10 @@ static int take_selector(struct capture_options *capture, enum selector_kind kin
 static int take_flag(int flag, const char *value, void *context, struct error *err)
 {
 	struct capture_request *request = context;
+	int taken = result_flags_take(flag, value, &request->result, err);
 
+	if (taken)
+		return taken;
 	switch (flag) {
 	case 'p':
 		return add_pids(&request->capture, value, err);
@@ -254,24 +246,6 @@ static int take_flag(int flag, const char *value, void *context, struct error *e
 		break;
 	case FLAG_USER:
 		request->capture.user = value;
-		break;
-	case 'f':
-		request->path = value;
-		break;
-	case 'o':
-		request->format = value;
-		break;
-	case 't':
-		request->view.threads = request->capture.per_thread = true;
-		break;
-	case 'a':
-		request->view.annotate = true;
-		break;
-	case FLAG_LINES:
-		request->view.lines = true;
-		break;
-	case FLAG_COUNT:
-		request->view.count = true;
 		break;
 	case FLAG_UNSAFE_KERNEL:
 		request->capture.allow_unsafe_kernel = true;
@@ -332,6 +306,7 @@ int capture_flags_parse(enum profile_event event, int argc, char **argv,
 		return error_set(err, -EINVAL,
 				 "what is '%s'? (write -p before a pid, and -- before a command)",
 				 argv[rest]);
+	request->capture.per_thread = request->result.view.threads || request->result.view.pools;
 	request->capture.command = rest < argc ? argv + rest : NULL;
 	return check_request(&request->capture, argv[0], err);
 }

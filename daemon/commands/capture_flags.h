@@ -2,12 +2,11 @@
 #pragma once
 
 #include "daemon/capture/options.h"
-#include "daemon/profile/view.h"
+#include "daemon/commands/result_flags.h"
 
 struct capture_request {
 	struct capture_options capture;
-	struct view_options view;
-	const char *path, *format;
+	struct result_request result;
 	u64 interim_ns; /* 0: never */
 	bool wants_help;
 };

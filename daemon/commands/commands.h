@@ -10,6 +10,8 @@
 int command_record(int argc, char **argv);
 int command_leaks(int argc, char **argv);
 int command_memory(int argc, char **argv);
+int command_convert(int argc, char **argv);
+int command_diff(int argc, char **argv);
 int command_ps(int argc, char **argv);
 int command_perfmap(int argc, char **argv);
 

@@ -22,14 +22,14 @@ static int write_report(struct interim *interim, struct error *err)
 	SCOPED(profile) struct profile *profile = session_interim(interim->session);
 
 	if (output_is_file(interim->output))
-		return output_write(interim->output, profile, &request->view, err);
+		return output_write(interim->output, profile, &request->result.view, err);
 	if (!interim->spare) {
 		if (output_open(interim->spare_path, output_format(interim->output),
 				&interim->spare, err) < 0)
 			return err->code;
 		log_info("keeping the report so far in %s", interim->spare_path);
 	}
-	return output_write(interim->spare, profile, &request->view, err);
+	return output_write(interim->spare, profile, &request->result.view, err);
 }
 
 static void *run(void *context)

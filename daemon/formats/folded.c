@@ -1,4 +1,7 @@
-/* Folded stacks: a line `root;...;leaf WEIGHT` for each stack, and nothing else. */
+/*
+ * Folded stacks: a line `root;...;leaf WEIGHT` for each stack, and nothing else. A diff has
+ * `BEFORE WEIGHT`, as flamegraph.pl takes it.
+ */
 #include <ctype.h>
 #include <string.h>
 
@@ -28,6 +31,7 @@ static void write_name(FILE *out, const char *name, const char *space)
 void folded_write(FILE *out, const struct view *view)
 {
 	SCOPED(free) const char **spaces = xcalloc(view->name_count, sizeof(*spaces));
+	u64 before = 0;
 
 	/* Only a name that ends some line is changed, but then everywhere, to stay one frame. */
 	for (size_t i = 0; i < view->stack_count; i++) {
@@ -45,6 +49,12 @@ void folded_write(FILE *out, const struct view *view)
 				putc_unlocked(';', out);
 			write_name(out, view->names[name], spaces[name]);
 		}
+		/* The running sum is what is rounded, so that both columns have the same total. */
+		if (view->before_profile)
+			fprintf(out, " %llu",
+				view_scale_before(view, before + stack->before) -
+					view_scale_before(view, before));
+		before += stack->before;
 		fprintf(out, " %llu\n", stack->weight);
 	}
 }

@@ -5,30 +5,17 @@
 #include "common/text.h"
 #include "daemon/formats/leak_facts.h"
 
-static char *counted(u64 count, const char *noun)
-{
-	return xasprintf("%s %s%s", text_count(count).text, noun, count == 1 ? "" : "s");
-}
-
-static char *describe_value(const struct profile_info *info, u64 value)
-{
-	if (info->event == EVENT_CPU)
-		return counted(value, "sample");
-	if (value < 1024)
-		return counted(value, "byte");
-	return xasprintf("%s (%s bytes)", text_bytes(value).text, text_count(value).text);
-}
-
 char *heading_amount(const struct view *view, u64 value, u64 count)
 {
-	const struct profile_info *info = profile_info(view->profile);
-	SCOPED(free) char *amount = describe_value(info, value);
+	SCOPED(free) char *amount = measure_words(&view->event.value, value);
 
-	if (info->event == EVENT_CPU)
+	if (!view->event.count.type)
 		return MOVE(amount);
 
-	SCOPED(free) char *blocks = counted(count, "block");
-	return xasprintf("%s%s in %s", info->sample_bytes && value ? "about " : "", amount, blocks);
+	SCOPED(free) char *number = measure_words(&view->event.count, count);
+	return xasprintf("%s%s in %s",
+			 profile_info(view->profile)->sample_bytes && value ? "about " : "", amount,
+			 number);
 }
 
 /* These two take @text over, and do nothing if it is NULL. */
@@ -57,12 +44,12 @@ static void add_times(struct heading *heading, const struct profile_info *info)
 		add_fact(heading, "Duration", xstrdup(text_duration(info->duration_ns).text));
 }
 
-static void add_cpu_total(struct heading *heading, const struct view *view)
+static void add_total(struct heading *heading, const struct view *view)
 {
 	u64 period_ns = profile_info(view->profile)->period_ns;
 	SCOPED(free) char *amount = heading_amount(view, view->value, view->count);
 
-	if (!period_ns || !view->value) {
+	if (profile_info(view->profile)->event != EVENT_CPU || !period_ns || !view->value) {
 		add_fact(heading, "Total", MOVE(amount));
 		return;
 	}
@@ -99,11 +86,12 @@ static void add_leak_total(struct heading *heading, const struct view *view)
 static void add_quality(struct heading *heading, const struct view *view)
 {
 	const struct profile_info *info = profile_info(view->profile);
-	bool is_leaks = info->event == EVENT_LEAKS;
+	bool is_leaks = view->has_findings;
 	const struct profile_loss *loss;
 	const char *note;
 
-	if (view->weight) {
+	/* Other tools don't mark their gaps, so a lack of marks proves nothing. */
+	if (view->weight && (!info->has_stacks_only || view->whole_weight < view->weight)) {
 		/* Rounded down, so that 100.0% means all of them. */
 		unsigned int permille = (unsigned __int128)view->whole_weight * 1000 / view->weight;
 
@@ -112,21 +100,61 @@ static void add_quality(struct heading *heading, const struct view *view)
 	}
 	for (size_t i = 0; (loss = profile_loss(view->profile, i)); i++) {
 		SCOPED(free)
-		char *amount = describe_value(info, loss->value);
+		char *amount = measure_words(&view->event.value, loss->value);
 
 		add_warning(heading, is_leaks ? "Incomplete" : "Lost",
 			    xasprintf("%s%s: %s", amount, is_leaks ? " lost" : "", loss->reason));
 	}
-	if (!profile_totals(view->profile).lost && !info->leaks.paused_ns)
+	if (!profile_totals(view->profile).lost && !info->leaks.paused_ns && !info->has_stacks_only)
 		add_fact(heading, "Lost", xstrdup("nothing"));
 	for (size_t i = 0; (note = profile_note(view->profile, i)); i++)
 		add_warning(heading, "Note", xstrdup(note));
 }
 
-static const char *sentence_if_empty(const struct profile_info *info)
+static void add_filtered(struct heading *heading, const struct view *view)
 {
-	if (info->event == EVENT_CPU)
-		return "No samples were taken: the target used little or no CPU time.";
+	SCOPED(free) char *amount = measure_words(&view->measure, view->filtered_weight);
+	double all = (double)(view->weight + view->filtered_weight);
+
+	if (view->filtered_weight)
+		add_fact(heading, "Filtered out",
+			 xasprintf("%s, %.1f%% of all", amount,
+				   100 * (double)view->filtered_weight / all));
+}
+
+static void add_side(struct heading *heading, const char *label, const struct profile *profile,
+		     const struct view *view, u64 weight)
+{
+	const struct profile_info *info = profile_info(profile);
+	struct event_type event = profile_event_type(profile);
+	SCOPED(free)
+	char *amount = measure_words(view->by_count ? &view->measure : &event.value, weight);
+	char *text = xasprintf("%s%s%.*s", amount, *info->target ? " in " : "",
+			       (int)sizeof(info->target), info->target);
+
+	text_make_printable(text);
+	add_fact(heading, label, text);
+}
+
+static void add_comparison(struct heading *heading, const struct view *view)
+{
+	add_side(heading, "Before", view->before_profile, view, view->before);
+	add_side(heading, "After", view->profile, view, view->weight);
+	add_fact(heading, "Compared",
+		 view->is_normalized ? xasprintf("as shares: before is scaled by %.3g (--absolute "
+						 "compares the values)",
+						 (double)view->weight / (double)view->before)
+				     : xstrdup("as they are, with no scaling"));
+}
+
+static const char *sentence_if_empty(const struct view *view)
+{
+	const struct profile_info *info = profile_info(view->profile);
+
+	if (view->filtered_weight || view->filtered_before)
+		return "No stack is left by -I and -X.";
+	if (!view->has_findings)
+		return view->event.if_empty;
 	if (!info->leaks.calls)
 		return "Nothing is known: no allocation was seen. The target made none, or has an "
 		       "allocator that can't be traced.";
@@ -136,24 +164,37 @@ static const char *sentence_if_empty(const struct profile_info *info)
 	if (info->sample_bytes || info->older_ns)
 		return "No leak was found: none of the blocks that were tracked and old enough to "
 		       "count is still live.";
-	return "No leak was found: nothing that was allocated during the capture is still live.";
+	return view->event.if_empty;
+}
+
+static char *title_of(const struct view *view)
+{
+	const struct profile_info *info = profile_info(view->profile);
+	bool is_foreign = info->event == EVENT_OTHER && *info->value_type;
+	SCOPED(free)
+	char *what = is_foreign ? xasprintf("%s (%s)", view->event.title, view->event.value.type)
+				: xstrdup(view->event.title);
+
+	if (view->before_profile)
+		return xasprintf("%s, before and after", what);
+	return xasprintf("%s%s%.*s", what, *info->target ? " of " : "", (int)sizeof(info->target),
+			 info->target);
 }
 
 struct heading *heading_new(const struct view *view)
 {
-	const struct profile_info *info = profile_info(view->profile);
 	struct heading *heading = xcalloc(1, sizeof(*heading));
 
-	heading->title = xasprintf(
-		"%s%s%.*s", info->event == EVENT_CPU ? "CPU profile" : "Live native memory",
-		*info->target ? " of " : "", (int)sizeof(info->target), info->target);
+	heading->title = title_of(view);
 	text_make_printable(heading->title);
-	heading->if_empty = sentence_if_empty(info);
-	add_times(heading, info);
-	if (info->event == EVENT_CPU)
-		add_cpu_total(heading, view);
-	else
-		add_leak_total(heading, view);
+	heading->if_empty = sentence_if_empty(view);
+	if (view->before_profile) {
+		add_comparison(heading, view);
+	} else {
+		add_times(heading, profile_info(view->profile));
+		(view->has_findings ? add_leak_total : add_total)(heading, view);
+	}
+	add_filtered(heading, view);
 	add_quality(heading, view);
 	return heading;
 }

@@ -13,6 +13,7 @@
 
 #include "daemon/formats/heading.h"
 #include "daemon/formats/writers.h"
+#include "daemon/profile/frame_name.h"
 
 #define EMBED(symbol, file)                                  \
 	__asm__(".pushsection .rodata\n" #symbol ":\n"       \
@@ -24,15 +25,6 @@
 EMBED(page_html, "page.html");
 EMBED(page_css, "page.css");
 EMBED(page_js, "page.js");
-
-/* What page.js calls each kind. */
-static const char *const kind_names[] = {
-	[FRAME_NATIVE] = "native", [FRAME_KERNEL] = "kernel", [FRAME_INTERPRETED] = "interpreted",
-	[FRAME_C1] = "c1",	   [FRAME_C2] = "c2",	      [FRAME_INLINED] = "inlined",
-	[FRAME_STUB] = "stub",	   [FRAME_JIT] = "jit",	      [FRAME_MARKER] = "marker",
-	[FRAME_LABEL] = "label",
-};
-static_assert(ARRAY_SIZE(kind_names) == FRAME_KIND_COUNT, "each kind has a name");
 
 /* A box that later stacks may still widen. */
 struct open_box {
@@ -49,15 +41,15 @@ static json_t *describe(const struct view *view)
 	vec_for_each(fact, &heading->facts)
 		json_array_append_new(facts, json_pack("{ss ss sb}", "label", fact->label, "text",
 						       fact->text, "isWarning", fact->is_warning));
-	for (size_t i = 0; i < ARRAY_SIZE(kind_names); i++)
-		json_array_append_new(kinds, json_string(kind_names[i]));
+	for (size_t i = 0; i < FRAME_KIND_COUNT; i++)
+		json_array_append_new(kinds, json_string(frame_kind_name(i)));
 	for (size_t i = 0; i < view->name_count; i++)
 		json_array_append_new(names, json_string(view->names[i]));
 
 	json_t *data = json_object();
 	json_object_set_new(data, "title", json_string(heading->title));
 	json_object_set_new(data, "ifEmpty", json_string(heading->if_empty));
-	json_object_set_new(data, "event", json_string(info->event == EVENT_CPU ? "cpu" : "leaks"));
+	json_object_set_new(data, "event", json_string(view->event.count.type ? "leaks" : "cpu"));
 	json_object_set_new(data, "byCount", json_boolean(view->by_count));
 	json_object_set_new(data, "isEstimate", json_boolean(info->sample_bytes));
 	json_object_set_new(data, "facts", facts);
@@ -86,20 +78,6 @@ static void write_data(FILE *out, const struct view *view)
 	json_decref(data);
 }
 
-static u32 shared_depth(const struct view *view, size_t index)
-{
-	if (!index)
-		return 0;
-
-	const struct view_stack *stack = &view->stacks[index], *previous = stack - 1;
-	u32 depth = 0;
-
-	while (depth < MIN(stack->depth, previous->depth) &&
-	       stack->frames[depth] == previous->frames[depth])
-		depth++;
-	return depth;
-}
-
 /* A kind for each box, in the order written: the one with the most weight in that box. */
 static u8 *choose_kinds(const struct view *view)
 {
@@ -107,7 +85,7 @@ static u8 *choose_kinds(const struct view *view)
 	u32 max_depth = 0;
 
 	for (size_t i = 0; i < view->stack_count; i++) {
-		boxes += view->stacks[i].depth - shared_depth(view, i);
+		boxes += view->stacks[i].depth - view_shared_depth(view, i);
 		max_depth = MAX(max_depth, view->stacks[i].depth);
 	}
 
@@ -118,7 +96,7 @@ static u8 *choose_kinds(const struct view *view)
 	for (size_t i = 0; i < view->stack_count; i++) {
 		const struct view_stack *stack = &view->stacks[i];
 
-		for (u32 level = shared_depth(view, i); level < stack->depth; level++)
+		for (u32 level = view_shared_depth(view, i); level < stack->depth; level++)
 			path[level] = (struct open_box){ .index = boxes++ };
 		for (const struct view_source *from = stack->sources; from; from = from->next) {
 			for (u32 level = 0; level < stack->depth; level++) {
@@ -148,7 +126,7 @@ static void write_stacks(FILE *out, const struct view *view)
 
 	for (size_t i = 0; i < view->stack_count; i++) {
 		const struct view_stack *stack = &view->stacks[i];
-		u32 shared = shared_depth(view, i);
+		u32 shared = view_shared_depth(view, i);
 
 		write_number(out, shared);
 		write_number(out, stack->depth - shared);

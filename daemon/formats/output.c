@@ -2,23 +2,43 @@
 
 #include <strings.h>
 
+#include "common/log.h"
 #include "common/text.h"
+#include "daemon/formats/compression.h"
 #include "daemon/formats/destination.h"
 #include "daemon/formats/writers.h"
 
 #define MAX_EXTENSIONS 4
 
+enum {
+	SHOWS_DIFF = 1,
+	IS_READ_BACK = 2, /* so it keeps the suffixes that its input had */
+};
+
 struct format {
 	const char *name;
-	const char *alias;			    /* async-profiler's name for it */
+	const char *alias;			    /* async-profiler's name for it, or NULL */
 	const char *extensions[MAX_EXTENSIONS + 1]; /* the usual one first, then NULL at the end */
 	void (*write)(FILE *out, const struct view *view);
+	unsigned int traits;
+	enum compression compression;
 };
 
 static const struct format formats[] = {
-	{ "folded", "collapsed", { ".folded", ".collapsed" }, folded_write },
-	{ "html", "flamegraph", { ".html", ".htm" }, html_write },
-	{ "text", "traces", { ".txt" }, text_write },
+	{ "folded",
+	  "collapsed",
+	  { ".folded", ".collapsed" },
+	  folded_write,
+	  SHOWS_DIFF | IS_READ_BACK,
+	  COMPRESSION_NONE },
+	{ "folded.zst",
+	  "collapsed.zst",
+	  { ".folded.zst", ".collapsed.zst" },
+	  folded_write,
+	  SHOWS_DIFF | IS_READ_BACK,
+	  COMPRESSION_ZSTD },
+	{ "html", "flamegraph", { ".html", ".htm" }, html_write, SHOWS_DIFF, COMPRESSION_NONE },
+	{ "text", "traces", { ".txt" }, text_write, SHOWS_DIFF, COMPRESSION_NONE },
 };
 
 struct output {
@@ -38,7 +58,8 @@ struct word_list {
 static const struct format *format_named(const char *name)
 {
 	for (size_t i = 0; name && i < ARRAY_SIZE(formats); i++) {
-		if (!strcasecmp(name, formats[i].name) || !strcasecmp(name, formats[i].alias))
+		if (!strcasecmp(name, formats[i].name) ||
+		    !strcasecmp(name, formats[i].alias ?: formats[i].name))
 			return &formats[i];
 	}
 	return NULL;
@@ -107,6 +128,13 @@ int output_open(const char *path, const char *format, struct output **out, struc
 	if (!output->format)
 		output->format = format_named(
 			destination_is_terminal(output->destination) ? "text" : "folded");
+	/* As in `-o folded -f stacks.zst`. */
+	if (output->format->write == folded_write && path && text_ends_with(path, ".zst"))
+		output->format = format_named("folded.zst");
+	if (output->format->compression && destination_is_terminal(output->destination))
+		return error_set(err, -EINVAL,
+				 "%s is not for a terminal (give -f a file, or pipe it)",
+				 output->format->name);
 	*out = MOVE(output);
 	return 0;
 }
@@ -131,17 +159,44 @@ bool output_is_file(const struct output *output)
 static void run_job(FILE *out, void *context)
 {
 	const struct job *job = context;
+	enum compression compression = job->format->compression;
+	SCOPED(file) FILE *compressed = compression ? compression_open(out, compression) : NULL;
 
-	job->format->write(out, job->view);
+	job->format->write(compressed ?: out, job->view);
+}
+
+int output_write_view(struct output *output, const struct view *view, struct error *err)
+{
+	struct job job = { .format = output->format, .view = view };
+
+	if (!view->stack_count && (view->filtered_weight || view->filtered_before))
+		log_warning("no stack is left by -I and -X");
+	return destination_write(output->destination, run_job, &job, err);
 }
 
 int output_write(struct output *output, const struct profile *profile,
 		 const struct view_options *options, struct error *err)
 {
-	SCOPED(view) struct view *view = view_new(profile, options);
-	struct job job = { .format = output->format, .view = view };
+	struct view_options shown = *options;
 
-	return destination_write(output->destination, run_job, &job, err);
+	shown.annotate |=
+		(output->format->traits & IS_READ_BACK) && profile_info(profile)->is_annotated;
+
+	SCOPED(view) struct view *view = view_new(profile, &shown);
+	return output_write_view(output, view, err);
+}
+
+int output_check_diff(const struct output *output, struct error *err)
+{
+	struct word_list list = { "" };
+
+	if (output->format->traits & SHOWS_DIFF)
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(formats); i++)
+		if (formats[i].traits & SHOWS_DIFF)
+			add_word(&list, formats[i].name);
+	return error_set(err, -EINVAL, "%s can't show a diff (use one of %s)", output->format->name,
+			 list.text);
 }
 
 void output_free(struct output *output)

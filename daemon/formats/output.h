@@ -22,6 +22,10 @@ bool output_is_file(const struct output *output);
 /* A file appears whole or not at all. May be called again, to replace the file. */
 int output_write(struct output *output, const struct profile *profile,
 		 const struct view_options *options, struct error *err);
+/* The same for a view that is at hand, such as a diff. */
+int output_write_view(struct output *output, const struct view *view, struct error *err);
+/* Fails with -EINVAL if the format can't show a diff. */
+int output_check_diff(const struct output *output, struct error *err);
 /* Leaves nothing behind if nothing was written. */
 void output_free(struct output *output);
 DEFINE_SCOPED(output, struct output *, output_free)

@@ -99,6 +99,20 @@ struct profile_info *profile_info(const struct profile *profile)
 	return profile->info;
 }
 
+struct event_type profile_event_type(const struct profile *profile)
+{
+	const struct profile_info *info = profile->info;
+	struct event_type type = *event_type(info->event);
+
+	if (info->event == EVENT_OTHER && *info->value_type)
+		type.value = (struct measure){ info->value_type, info->value_unit, NULL };
+	if (info->has_stacks_only) {
+		type.count = (struct measure){ 0 };
+		type.if_empty = event_type(EVENT_OTHER)->if_empty;
+	}
+	return type;
+}
+
 /* A printable copy of @text, of MAX_NAME_BYTES at most. */
 static char *printable_copy(const char *text)
 {
@@ -241,7 +255,8 @@ static bool store_sample(struct profile *profile, const struct profile_sample *s
 	if (!entry) {
 		if (!stack->is_lost && profile->samples.count >= PROFILE_MAX_SAMPLES)
 			return false;
-		bool has_trend = profile->info->event == EVENT_LEAKS;
+		bool has_trend =
+			profile->info->event == EVENT_LEAKS && !profile->info->has_stacks_only;
 
 		entry = xcalloc(1, sizeof(*entry) + has_trend * sizeof(struct trend));
 		entry->sample = key;
@@ -302,6 +317,11 @@ void profile_add_loss(struct profile *profile, const char *reason, u64 value, u6
 	};
 
 	store_sample(profile, &lost);
+	profile_explain_loss(profile, reason, value);
+}
+
+void profile_explain_loss(struct profile *profile, const char *reason, u64 value)
+{
 	intern_loss(profile, reason)->value += value;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "common/alloc.h"
+#include "daemon/profile/event.h"
 #include "daemon/profile/trend.h"
 #include "include/frame_kind.h"
 #include "include/types.h"
@@ -13,11 +14,6 @@
 #define PROFILE_MAX_SAMPLES 2000000
 #define PROFILE_MAX_STACK_FRAMES 100000000
 #define PROFILE_LOST_NAME "[lost]"
-
-enum profile_event {
-	EVENT_CPU,   /* value: samples */
-	EVENT_LEAKS, /* value: live bytes; count: live blocks */
-};
 
 /* Whose sample it is. A tid of 0 means that threads are not told apart, a pid of 0 no process. */
 struct profile_origin {
@@ -71,6 +67,11 @@ struct profile_info {
 	u64 sample_bytes; /* leaks: 0 if every block was tracked; otherwise values are estimates */
 	u64 older_ns;	  /* leaks: younger blocks were left out */
 	struct leak_info leaks;
+
+	/* Of a profile that was read from a file. */
+	char value_type[64], value_unit[32]; /* for EVENT_OTHER; printable, and may be empty */
+	bool has_stacks_only; /* nothing is known of losses, trends or how it was captured */
+	bool is_annotated;    /* its Java frames had suffixes, which a conversion keeps */
 };
 
 /* Sums of value. A stack is whole if it has no FRAME_MARKER frame. */
@@ -89,6 +90,8 @@ void profile_free(struct profile *profile);
 DEFINE_SCOPED(profile, struct profile *, profile_free)
 
 struct profile_info *profile_info(const struct profile *profile);
+/* Its event's row of the table, with what is particular to this profile filled in. */
+struct event_type profile_event_type(const struct profile *profile);
 
 /* The id of @frame. Its strings are copied, as printable UTF-8 with no semicolon. */
 u32 profile_add_frame(struct profile *profile, const struct named_frame *frame);
@@ -96,6 +99,8 @@ u32 profile_add_frame(struct profile *profile, const struct named_frame *frame);
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample);
 /* Does nothing if @value is 0. Losses with the same @reason add up. */
 void profile_add_loss(struct profile *profile, const char *reason, u64 value, u64 count);
+/* The same for weight that is in the stack [lost] already. */
+void profile_explain_loss(struct profile *profile, const char *reason, u64 value);
 /* A sentence for the reader of the result, such as what is missing. Repeats are dropped. */
 void profile_add_note(struct profile *profile, const char *note);
 

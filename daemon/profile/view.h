@@ -6,11 +6,23 @@
 
 #include "daemon/profile/profile.h"
 
+#define VIEW_MAX_FILTERS 64
+
+struct view_filter {
+	const char *pattern; /* see pattern.h */
+	bool excludes;
+};
+
 struct view_options {
 	bool threads;  /* -t: a root for each thread */
+	bool pools;    /* --pools: a root for each thread pool, above that of -t */
 	bool annotate; /* -a: suffixes that say how a Java frame ran */
 	bool lines;    /* --lines */
 	bool count;    /* --count: weigh leaks by blocks, not bytes */
+	bool absolute; /* --absolute: a diff is not normalized */
+	/* A stack stays if a frame matches some -I, or there is none, and no frame matches a -X. */
+	struct view_filter filters[VIEW_MAX_FILTERS];
+	size_t filter_count;
 };
 
 /* One of the samples that were merged into a stack, with what its names leave out. */
@@ -22,18 +34,27 @@ struct view_source {
 struct view_stack {
 	const u32 *frames; /* indexes into the view's names, the root first */
 	u32 depth;	   /* never 0 */
-	u64 weight;	   /* value or count, as the options chose; never 0 */
+	u64 weight;	   /* value or count, as the options chose; 0 only in a diff */
+	u64 before;	   /* in a diff, its weight in the earlier profile, not scaled */
 	u64 value;
 	u64 count;
-	const struct view_source *sources;
+	const struct view_source *sources; /* in a diff, the later profile's, so maybe none */
 };
 
 /* Read-only. The profile must outlive it, and must not change meanwhile. */
 struct view {
 	const struct profile *profile;
-	bool by_count; /* weights are counts, not values */
+	struct event_type event;
+	bool by_count;		/* weights are counts, not values */
+	struct measure measure; /* of the weights */
+	bool has_findings;	/* it is of leaks, with the trends that verdicts need */
+
+	/* A diff has the stacks of both profiles. What is not named `before` is the later one's. */
+	const struct profile *before_profile; /* NULL unless it is a diff */
+	bool is_normalized;		      /* `before` counts as scaled to the same total */
 
 	char **names; /* those that a stack uses, in the order of strcmp */
+	u8 *kinds;    /* an enum frame_kind for each name; FRAME_JAVA if it ran in several ways */
 	size_t name_count;
 	/* In the order of their frames, so stacks with the same callers are neighbours. */
 	struct view_stack *stacks;
@@ -41,14 +62,19 @@ struct view {
 
 	/* Sums over the stacks. */
 	u64 weight;
+	u64 before;
 	u64 whole_weight;
 	u64 value;
 	u64 count;
+
+	u64 filtered_weight, filtered_before; /* what -I and -X left out */
 
 	struct view_source *source_pool;
 };
 
 struct view *view_new(const struct profile *profile, const struct view_options *options);
+struct view *view_new_diff(const struct profile *before, const struct profile *after,
+			   const struct view_options *options);
 void view_free(struct view *view);
 DEFINE_SCOPED(view, struct view *, view_free)
 
@@ -61,6 +87,19 @@ static inline double view_percent(const struct view *view, u64 weight)
 {
 	return 100.0 * (double)weight / (double)view->weight;
 }
+
+static inline struct short_text view_brief(const struct view *view, u64 weight)
+{
+	return measure_brief(&view->measure, weight);
+}
+
+/* An earlier weight in the later profile's terms, rounded. */
+u64 view_scale_before(const struct view *view, u64 before);
+/* @weight less the scaled @before, not rounded. It is exactly 0 if nothing changed. */
+double view_change(const struct view *view, u64 before, u64 weight);
+
+/* How many frames the stack at @index has in common with the one before it. */
+u32 view_shared_depth(const struct view *view, size_t index);
 
 /* The sum of the trends of a stack's sources. */
 struct trend view_trend(const struct view_stack *stack);

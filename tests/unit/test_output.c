@@ -140,8 +140,8 @@ static void bad_paths_and_formats_are_refused_at_open(void **state)
 		int code;
 		const char *cure;
 	} cases[] = {
-		{ "a.txt", "jpeg", -EINVAL, "folded, html, text" },
-		{ "a.jpeg", NULL, -EINVAL, ".folded, .collapsed, .html, .htm, .txt" },
+		{ "a.txt", "jpeg", -EINVAL, "one of folded, " },
+		{ "a.jpeg", NULL, -EINVAL, "one of .folded, .collapsed, " },
 		{ "", "text", -EINVAL, "file name" },
 		{ "missing/a.txt", NULL, -ENOENT, "create its folder" },
 		{ ".", NULL, -EISDIR, "name of a file" },

@@ -12,6 +12,7 @@ const KIND_TITLES = {
 	c1: "Java, C1",
 	interpreted: "Java, interpreted",
 	inlined: "Java, inlined",
+	java: "Java",
 	stub: "JVM stub",
 	jit: "Other JIT",
 	native: "Native",

@@ -1,0 +1,250 @@
+#include "daemon/formats/folded_read.h"
+
+#include <math.h>
+
+#include "common/hash.h"
+#include "common/vec.h"
+#include "daemon/formats/fractions.h"
+#include "daemon/formats/input_limits.h"
+#include "daemon/profile/frame_name.h"
+
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define MAX_COUNT_BYTES 64
+#define QUOTED_BYTES 60
+
+struct span {
+	const char *start, *end;
+};
+
+/* A frame as the file spells it, so that each spelling is cleaned and classified only once. */
+struct spelling {
+	UT_hash_handle hh;
+	u32 frame;
+	char text[];
+};
+
+struct parser {
+	struct profile *profile;
+	u64 scale;
+	u64 line_number;
+	u64 total; /* with each fraction counted as 1 */
+	u64 stack_lines, two_count_lines;
+	struct spelling *spellings;
+	struct fractions fractions;
+	VEC(u32) frames;
+};
+
+static size_t length_of(struct span span)
+{
+	return span.end - span.start;
+}
+
+static bool is_blank(char c)
+{
+	return c == ' ' || c == '\t' || c == '\r';
+}
+
+static struct span trim(struct span span)
+{
+	while (span.start < span.end && is_blank(*span.start))
+		span.start++;
+	while (span.start < span.end && is_blank(span.end[-1]))
+		span.end--;
+	return span;
+}
+
+static struct span last_word(struct span span)
+{
+	struct span word = { span.end, span.end };
+
+	while (word.start > span.start && !is_blank(word.start[-1]))
+		word.start--;
+	return word;
+}
+
+/* A long double holds any u64 exactly. False for what is no plain decimal number. */
+static bool parse_count(struct span word, long double *count)
+{
+	char text[MAX_COUNT_BYTES + 1], *end;
+	size_t length = length_of(word);
+
+	if (!length || length > MAX_COUNT_BYTES)
+		return false;
+	*(char *)mempcpy(text, word.start, length) = '\0';
+	if (!text[strspn(text, "0123456789")]) {
+		*count = strtoull(text, NULL, 10);
+		return true;
+	}
+	if (text[strspn(text, "0123456789.eE+-")])
+		return false;
+	*count = strtold(text, &end);
+	return !*end;
+}
+
+static int add_frame(struct parser *parser, struct span name, struct error *err)
+{
+	size_t length = length_of(name);
+	struct spelling *known;
+
+	if (parser->frames.count == MAX_STACK_DEPTH)
+		return error_set(err, -E2BIG, "the stack is deeper than the limit of %s frames",
+				 text_count(MAX_STACK_DEPTH).text);
+	HASH_FIND(hh, parser->spellings, name.start, length, known);
+	if (!known) {
+		if (HASH_COUNT(parser->spellings) == MAX_DISTINCT_FRAMES)
+			return error_set(err, -E2BIG, "there are more than the limit of %s names",
+					 text_count(MAX_DISTINCT_FRAMES).text);
+		known = xcalloc(1, sizeof(*known) + length + 1);
+		memcpy(known->text, name.start, length);
+		HASH_ADD_KEYPTR(hh, parser->spellings, known->text, length, known);
+
+		SCOPED(free) char *bare = xstrdup(known->text);
+		struct named_frame frame = { .name = bare, .kind = frame_name_take_kind(bare) };
+
+		known->frame = profile_add_frame(parser->profile, &frame);
+		profile_info(parser->profile)->is_annotated |=
+			frame.kind != FRAME_KERNEL && *frame_kind_suffix(frame.kind);
+	}
+	vec_push(&parser->frames, known->frame);
+	return 0;
+}
+
+static int add_stack(struct parser *parser, struct span stack, long double count, struct error *err)
+{
+	if (count > MAX_TOTAL - parser->total)
+		return error_set(err, -ERANGE, "the counts add up to more than the limit of %s",
+				 text_count(MAX_TOTAL).text);
+
+	parser->frames.count = 0;
+	for (const char *at = stack.start; at < stack.end;) {
+		const char *end = memchr(at, ';', stack.end - at) ?: stack.end;
+
+		if (add_frame(parser, (struct span){ at, end }, err) < 0)
+			return err->code;
+		at = end + 1;
+	}
+
+	struct profile_sample sample = { .frames = parser->frames.items,
+					 .depth = parser->frames.count,
+					 .value = (u64)count };
+	double fraction = (double)(count - sample.value);
+
+	profile_add_sample(parser->profile, &sample);
+	if (fraction)
+		fractions_add(&parser->fractions, sample.frames, sample.depth, fraction);
+	parser->total += sample.value + (fraction != 0);
+	return 0;
+}
+
+static int refuse_count(struct span word, const char *fault, struct error *err)
+{
+	size_t length = MIN(length_of(word), QUOTED_BYTES);
+
+	return error_set(err, -EBADMSG,
+			 "it ends in '%s%.*s', which is %s (a line is `root;...;leaf COUNT`, with "
+			 "a count such as 1200 or 1.5)",
+			 length < length_of(word) ? "..." : "", (int)length, word.end - length,
+			 fault);
+}
+
+static int parse_line(struct parser *parser, struct span line, struct error *err)
+{
+	size_t mark_bytes = strlen(BYTE_ORDER_MARK);
+	long double count;
+
+	/* On any line, since files get joined with cat. */
+	if (length_of(line) >= mark_bytes && memcmp(line.start, BYTE_ORDER_MARK, mark_bytes) == 0)
+		line.start += mark_bytes;
+
+	struct span text = trim(line), word = last_word(text);
+	if (!length_of(text))
+		return 0;
+
+	bool has_count = parse_count(word, &count);
+	if (*text.start == '#' && (!has_count || !memchr(text.start, ';', length_of(text))))
+		return 0;
+	if (!has_count)
+		return refuse_count(word, "no count", err);
+	if (count < 0)
+		return refuse_count(word, "negative", err);
+	/* With a space before it, it is how some tools write a sample with no frames. */
+	if (word.start == line.start)
+		return refuse_count(word, "a count with no stack", err);
+
+	struct span stack = trim((struct span){ text.start, word.start });
+	struct span before = last_word(stack);
+	long double ignored;
+
+	parser->stack_lines++;
+	parser->two_count_lines += before.start > stack.start && parse_count(before, &ignored);
+	return add_stack(parser, stack, count * parser->scale, err);
+}
+
+/* Parses the whole lines of @window. Returns how many bytes they take. */
+static ssize_t parse_window(struct parser *parser, struct source_window window, struct error *err)
+{
+	const char *at = window.bytes, *end = at + window.size;
+	const char *zero = memchr(at, '\0', window.size);
+
+	for (; at < end; parser->line_number++) {
+		const char *newline = memchr(at, '\n', end - at);
+		struct span line = { at, newline ?: end };
+
+		if (zero && zero < line.end)
+			return error_set(err, -EBADMSG,
+					 "it has a zero byte, so this is neither folded nor pprof");
+		if (length_of(line) > MAX_LINE_BYTES)
+			return error_set(err, -E2BIG, "it is longer than the limit of %s",
+					 text_bytes(MAX_LINE_BYTES).text);
+		if (!newline && !window.is_last)
+			break;
+		/* A carriage return alone ends no line, and would hide the counts before it. */
+		if (!newline && memchr(at, '\r', length_of(trim(line))))
+			return error_set(err, -EBADMSG,
+					 "lines end in CR alone (mend that with `tr '\\r' '\\n'`)");
+		if (parse_line(parser, line, err) < 0)
+			return err->code;
+		at = newline ? newline + 1 : end;
+	}
+	return at - window.bytes;
+}
+
+static int parse_source(struct parser *parser, struct source *source, struct error *err)
+{
+	struct source_window window = { 0 };
+
+	for (size_t left = 0; !window.is_last;) {
+		/* Doubling keeps a long line from being searched over and over. */
+		if (source_fill(source, 2 * left + 1, MAX_FOLDED_BYTES, &window, err) < 0)
+			return err->code;
+
+		ssize_t used = parse_window(parser, window, err);
+		if (used < 0)
+			return error_wrap(err, "line %llu", parser->line_number);
+		source_drop(source, used);
+		left = window.size - used;
+	}
+	if (fractions_settle(&parser->fractions, parser->profile))
+		profile_add_note(parser->profile, "fractional counts were rounded, keeping their "
+						  "total (--scale 1000 keeps three decimals)");
+	if (parser->stack_lines && parser->two_count_lines == parser->stack_lines)
+		profile_add_note(parser->profile,
+				 "every line ends in two numbers, as a diff's do; the first was "
+				 "read as part of a name");
+	return 0;
+}
+
+int folded_read(struct source *source, u64 scale, struct profile *profile, struct error *err)
+{
+	struct parser parser = { .profile = profile, .scale = scale, .line_number = 1 };
+
+	/* So that even a stack with no frames has an address. */
+	vec_push(&parser.frames, 0);
+
+	int code = parse_source(&parser, source, err);
+
+	hash_free(parser.spellings, free);
+	fractions_free(&parser.fractions);
+	vec_free(&parser.frames);
+	return code;
+}

@@ -1,0 +1,46 @@
+#include "daemon/profile/frame_weights.h"
+
+#include <math.h>
+
+#include "common/vec.h"
+
+static int compare_frames(const void *left, const void *right)
+{
+	const struct frame_weight *a = left, *b = right;
+	int by_change = COMPARE(fabs(b->self_change), fabs(a->self_change))
+				?: COMPARE(fabs(b->total_change), fabs(a->total_change));
+	int by_weight = COMPARE(b->self, a->self) ?: COMPARE(b->total, a->total);
+
+	return by_change ?: by_weight ?: COMPARE(a->name, b->name);
+}
+
+struct frame_weight *frame_weights_of(const struct view *view)
+{
+	struct frame_weight *frames = xcalloc(view->name_count, sizeof(*frames));
+	SCOPED(free)
+	const struct view_stack **seen_in = xcalloc(view->name_count, sizeof(*seen_in));
+
+	for (size_t i = 0; i < view->stack_count; i++) {
+		const struct view_stack *stack = &view->stacks[i];
+		struct frame_weight *leaf = &frames[stack->frames[stack->depth - 1]];
+
+		for (const u32 *name = stack->frames; name < stack->frames + stack->depth; name++) {
+			if (seen_in[*name] == stack)
+				continue;
+			seen_in[*name] = stack;
+			frames[*name].total += stack->weight;
+			frames[*name].total_before += stack->before;
+		}
+		leaf->self += stack->weight;
+		leaf->self_before += stack->before;
+	}
+	for (struct frame_weight *frame = frames; frame < frames + view->name_count; frame++) {
+		frame->name = frame - frames;
+		if (!view->before_profile)
+			continue;
+		frame->self_change = view_change(view, frame->self_before, frame->self);
+		frame->total_change = view_change(view, frame->total_before, frame->total);
+	}
+	qsort(frames, view->name_count, sizeof(*frames), compare_frames);
+	return frames;
+}

@@ -18,11 +18,11 @@ def pytest_sessionstart():
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(feature): exists only for JDKs with this feature")
-    config.addinivalue_line("markers", "whole_machine: exists only inside tests/vm/run")
+    config.addinivalue_line("markers", "in_vm: exists only inside tests/vm/run")
 
 
 def _can_exist(item):
-    if item.get_closest_marker("whole_machine") and "MIXSTACK_IN_VM" not in os.environ:
+    if item.get_closest_marker("in_vm") and "MIXSTACK_IN_VM" not in os.environ:
         return False
     parameters = item.callspec.params if hasattr(item, "callspec") else {}
     needs = (*parameters.values(), *(mark.args[0] for mark in item.iter_markers("needs")))

@@ -1,8 +1,12 @@
 """One capture of each kind: what `make test-vm` runs on each kernel, to try its verifier."""
 
+import pytest
+
 from harness import mixstack
 from harness.folded import is_whole
 from harness.workload import EXACT_RECURSION, start_java, start_mixed
+
+pytestmark = pytest.mark.in_vm
 
 
 def test_cpu(jdk):

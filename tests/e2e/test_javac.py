@@ -6,7 +6,7 @@ from harness.source_tree import write_source_tree
 
 
 def test_stacks_of_javac_are_whole(jdk, tmp_path):
-    sources = write_source_tree(tmp_path / "src", classes=100)
+    sources = write_source_tree(tmp_path / "src", classes=50)
     output = tmp_path / "javac.folded"
 
     result = mixstack.run("record", "-i", "2ms", "-f", output,

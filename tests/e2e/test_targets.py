@@ -239,14 +239,16 @@ def test_recording_does_not_follow_the_next_owner_of_a_pid():
         first.run("spin", CPU_MS)
 
         # A thread that mixstack started would take the pid.
-        os.killpg(capture.pid, signal.SIGSTOP)
+        os.kill(child_of(capture), signal.SIGSTOP)
+        # nsenter then stops itself, and continues mixstack when it is continued.
+        os.waitid(os.P_PID, capture.pid, os.WSTOPPED)
         first.end_input()
         first.wait()
         namespace.set_next_pid(pid)
         second = running.enter_context(Workload([*namespace.enter, BURNER]))
         assert inner_pid(child_of(second)) == pid
         second.run("clock", 50)
-        os.killpg(capture.pid, signal.SIGCONT)
+        capture.send_signal(signal.SIGCONT)
         second.run("clock", 200)
         require_only_spin(stop_inside(capture).profile)
 

@@ -11,7 +11,7 @@ from harness.folded import is_whole
 from harness.native import BURNER_SPIN, without_process_names
 from harness.workload import WORKLOADS, Workload, start_java
 
-pytestmark = pytest.mark.whole_machine
+pytestmark = pytest.mark.in_vm
 
 CPU_MS = 2000
 INTERVAL = ("-i", "10ms")

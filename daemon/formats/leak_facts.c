@@ -66,5 +66,5 @@ char *leak_fact_resident(const struct leak_info *leaks)
 		text_bytes(leaks->last_resident_bytes).text, text_bytes(leaks->traced_bytes).text,
 		heap, other,
 		rest >= 0 ? "possible allocator retention or untraced memory"
-			  : "as traced blocks were untouched or took the place of older ones");
+			  : "since some traced memory is untouched or reuses resident pages");
 }

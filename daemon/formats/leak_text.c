@@ -54,22 +54,32 @@ static void write_site(FILE *out, const struct finding *finding)
 			*site->file ? site->file : "line", site->line);
 	else if (site)
 		fprintf(out, INDENT "at %s\n", site->name);
-	else if (finding->is_jvms_own)
+	else if (finding->owner == FINDING_OF_COMPILER && finding->stack_count > 1)
+		fprintf(out,
+			INDENT "in the JIT compiler: %s stacks, of which this is the heaviest\n",
+			text_count(finding->stack_count).text);
+	else if (finding->owner == FINDING_OF_COMPILER)
+		fputs(INDENT "in the JIT compiler\n", out);
+	else if (finding->owner == FINDING_OF_JVM_POOL)
+		fputs(INDENT
+		      "in a pool of the JVM's: the stack shows who grew it, not who holds it\n",
+		      out);
+	else if (finding->owner == FINDING_OF_JVM)
 		fputs(INDENT "in the JVM itself, for no Java method\n", out);
 }
 
 static void write_finding(FILE *out, const struct view *view, const struct finding *finding,
 			  size_t number)
 {
-	const struct view_stack *stack = finding->stack;
-	SCOPED(free) char *amount = heading_amount(view, stack->value, stack->count);
+	SCOPED(free) char *amount = heading_amount(view, finding->value, finding->count);
 
 	fprintf(out, "\n%3zu. ", number);
 	write_verdict(out, &finding->judgement);
-	fprintf(out, ": %.1f%%, %s\n", view_percent(view, stack->weight), amount);
+	fprintf(out, ": %.1f%%, %s\n", view_percent(view, finding->weight), amount);
 	write_site(out, finding);
 	if (finding->trend.mapped_bytes)
-		fprintf(out, INDENT "%s reserved, %s resident\n",
+		fprintf(out, INDENT "%s%s reserved, %s resident\n",
+			finding->stack_count > 1 ? "its mappings have " : "",
 			text_bytes(finding->trend.mapped_bytes).text,
 			text_bytes(finding->trend.resident_bytes).text);
 	if (finding->trend.unproven_bytes && finding->judgement.verdict != VERDICT_SUSPECT)
@@ -77,7 +87,7 @@ static void write_finding(FILE *out, const struct view *view, const struct findi
 			text_bytes(finding->trend.unproven_bytes).text);
 	if (finding->advice)
 		write_wrapped(out, finding->advice);
-	stack_text_write(out, view, stack);
+	stack_text_write(out, view, finding->stack);
 }
 
 static const char *sentence_if_none_grows(const struct view *view)
@@ -94,7 +104,7 @@ static const char *sentence_if_none_grows(const struct view *view)
 void leak_text_write(FILE *out, const struct view *view)
 {
 	SCOPED(findings) finding_list findings = findings_of(view);
-	size_t shown = 0, in_section = 0;
+	size_t shown = 0, hidden = 0, in_section = 0;
 	u64 hidden_weight = 0;
 
 	if (!findings.count || section_of(findings.items) == VERDICT_LEVEL)
@@ -104,14 +114,16 @@ void leak_text_write(FILE *out, const struct view *view)
 			fprintf(out, "\n%s\n", section_titles[section_of(finding)]);
 			in_section = 0;
 		}
-		if (in_section++ < SHOWN_PER_SECTION)
+		if (in_section++ < SHOWN_PER_SECTION) {
 			write_finding(out, view, finding, ++shown);
-		else
-			hidden_weight += finding->stack->weight;
+		} else {
+			hidden += finding->stack_count;
+			hidden_weight += finding->weight;
+		}
 	}
-	if (shown == findings.count)
+	if (!hidden)
 		return;
 	fputc('\n', out);
-	stack_text_write_rest(out, view, findings.count - shown, "stack", hidden_weight);
+	stack_text_write_rest(out, view, hidden, "stack", hidden_weight);
 	fputs(" The html and folded formats hold them all.\n", out);
 }

@@ -5,6 +5,8 @@
 /* Growth for less time than this is a burst. */
 #define MIN_GROWTH_SECONDS 1.0
 #define MIN_GROWTH_POINTS 4
+/* Fewer ages than this can be evenly spread by chance. */
+#define MIN_TELLING_AGES 8
 #define MAX_YOUNG_SECONDS 5.0
 
 void trend_add(struct trend *sum, const struct trend *part)
@@ -54,20 +56,40 @@ static double rate_by_series(const struct trend *trend, struct trend_scale scale
 	if (span < MIN_GROWTH_SECONDS || !early || late - early < final / 16 ||
 	    final - late < final / 8 || (mean_age < span / 4 && !never_shrinks(trend, scale)))
 		return 0;
+	/* A burst may have put the trough off. */
+	while ((double)trend->live_bytes[second] > early)
+		second++;
 	return (final - early) / (seconds - second * step);
 }
 
-/* Too late in a long capture for the series, a steady leak still shows in its even spread of ages.
- */
-static double rate_by_ages(const struct trend *trend, const struct judgement *judgement)
+static double kept_share(const struct trend *trend)
 {
-	double mean = judgement->mean_age_seconds, final = (double)trend->final_bytes;
+	return (double)trend->final_bytes / (double)MAX(trend->born_bytes, trend->final_bytes);
+}
+
+static bool is_proven(const struct trend *trend)
+{
+	return 2 * trend->unproven_bytes < trend->final_bytes;
+}
+
+/* Where the series has too few points, a steady leak still shows in its even spread of ages. */
+static double rate_by_ages(const struct trend *trend)
+{
+	double final = (double)trend->final_bytes, mean = trend->age_sum / final;
 	double variance = trend->age_square_sum / final - mean * mean;
 
-	return 2 * mean >= MIN_GROWTH_SECONDS && variance >= mean * mean / 6 &&
-			       judgement->kept_share >= 0.5
-		       ? final / (2 * mean)
-		       : 0;
+	if (2 * mean < MIN_GROWTH_SECONDS || variance < mean * mean / 6 || kept_share(trend) < 0.5)
+		return 0;
+	return final / (2 * mean);
+}
+
+double trend_rate_of_mappings(const struct trend *trend, u64 count, u64 duration_ns)
+{
+	/* Mappings that come and go have evenly spread ages too, but low ones. */
+	if (!trend->mapped_bytes || count < MIN_TELLING_AGES || !is_proven(trend) ||
+	    trend->age_sum / (double)trend->final_bytes < (double)duration_ns / NS_PER_S / 3)
+		return 0;
+	return rate_by_ages(trend);
 }
 
 struct judgement trend_judge(const struct trend *trend, struct trend_scale scale, u64 duration_ns)
@@ -79,22 +101,21 @@ struct judgement trend_judge(const struct trend *trend, struct trend_scale scale
 	if (!trend->final_bytes || !scale.points)
 		return judgement;
 	judgement.mean_age_seconds = trend->age_sum / final;
-	judgement.kept_share = final / (double)MAX(trend->born_bytes, trend->final_bytes);
+	judgement.kept_share = kept_share(trend);
 	while (first + 1 < scale.points && !trend->live_bytes[first + 1])
 		first++;
 
 	double rate =
 		scale.points - first > MIN_GROWTH_POINTS
 			? rate_by_series(trend, scale, first, seconds, judgement.mean_age_seconds)
-			: rate_by_ages(trend, &judgement);
-	bool is_proven = trend->unproven_bytes < trend->final_bytes / 2;
+			: rate_by_ages(trend);
 	bool still_keeps = judgement.kept_share >= 0.5 &&
 			   trend->live_bytes[scale.points / 2] < trend->final_bytes;
 
-	if (rate && is_proven) {
+	if (rate && is_proven(trend)) {
 		judgement.verdict = VERDICT_GROWING;
 		judgement.bytes_per_second = rate;
-	} else if (!is_proven && (rate || still_keeps)) {
+	} else if (!is_proven(trend) && (rate || still_keeps)) {
 		judgement.verdict = VERDICT_SUSPECT;
 	} else if (judgement.mean_age_seconds < MIN(seconds / 8, MAX_YOUNG_SECONDS)) {
 		judgement.verdict = VERDICT_TRANSIENT;

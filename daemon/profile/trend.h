@@ -11,7 +11,7 @@ struct trend_scale {
 	u32 points;
 };
 
-/* Everything here adds up, so that stacks can merge before they are judged. Ages don't matter. */
+/* Everything here adds up, so that stacks can merge before they are judged. */
 struct trend {
 	u64 live_bytes[TREND_POINTS];
 	u64 final_bytes;
@@ -38,4 +38,9 @@ struct judgement {
 
 void trend_add(struct trend *sum, const struct trend *part);
 struct judgement trend_judge(const struct trend *trend, struct trend_scale scale, u64 duration_ns);
+/*
+ * The rate at which many mappings grow, or 0. What is resident in them is read only now and then,
+ * so their series can lag by seconds, but the time at which each was made is exact.
+ */
+double trend_rate_of_mappings(const struct trend *trend, u64 count, u64 duration_ns);
 const char *verdict_name(enum verdict verdict);

@@ -1,0 +1,163 @@
+/* Verdicts for histories of blocks whose nature is known. */
+#include <math.h>
+
+#include "common/clock.h"
+#include "daemon/profile/trend.h"
+#include "tests/unit/support/unit.h"
+
+#define SECONDS 60
+#define STEP_SECONDS 2
+#define FOREVER 1e9
+#define BLOCK_BYTES 1000
+
+/* Blocks are made at an even pace from @begin to @end, and each lives for @life. In seconds. */
+struct stream {
+	double begin, end, per_second, life;
+};
+
+static const struct trend_scale scale = { STEP_SECONDS * NS_PER_S, SECONDS / STEP_SECONDS };
+
+static void add_block(struct trend *trend, double birth, double death, u64 bytes)
+{
+	double age = SECONDS - birth;
+
+	trend->born_bytes += bytes;
+	for (u32 i = 0; i < scale.points; i++)
+		if (birth < i * STEP_SECONDS && i * STEP_SECONDS < death)
+			trend->live_bytes[i] += bytes;
+	if (death <= SECONDS)
+		return;
+	trend->final_bytes += bytes;
+	trend->age_sum += (double)bytes * age;
+	trend->age_square_sum += (double)bytes * age * age;
+}
+
+static struct trend trend_of(struct stream stream)
+{
+	struct trend trend = { 0 };
+
+	for (long i = 0; i < lround((stream.end - stream.begin) * stream.per_second); i++) {
+		double birth = stream.begin + ((double)i + 0.5) / stream.per_second;
+
+		add_block(&trend, birth, birth + stream.life, BLOCK_BYTES);
+	}
+	return trend;
+}
+
+static void expect_verdict(const char *what, const struct trend *trend, const char *verdict,
+			   double bytes_per_second)
+{
+	struct judgement got = trend_judge(trend, scale, SECONDS * NS_PER_S);
+
+	expect_text(what, verdict_name(got.verdict), verdict);
+	if (fabs(got.bytes_per_second - bytes_per_second) > bytes_per_second / 10)
+		fail_msg("%s: got %g B/s, want %g", what, got.bytes_per_second, bytes_per_second);
+}
+
+TEST(each_kind_of_history_gets_its_verdict)
+{
+	static const struct {
+		const char *what, *verdict;
+		double blocks_per_second;
+		struct stream streams[2];
+	} cases[] = {
+		{ "steady leak", "growing", 10, { { 0, 60, 10, FOREVER } } },
+		{ "slow leak", "growing", 0.2, { { 0, 60, 0.2, FOREVER } } },
+		{ "leak under work in flight",
+		  "growing",
+		  10,
+		  { { 0, 60, 10, FOREVER }, { 0, 60, 500, 0.3 } } },
+		{ "leak with a burst in the middle",
+		  "growing",
+		  10,
+		  { { 0, 60, 10, FOREVER }, { 19, 21, 2000, 4 } } },
+		{ "leak beside a pool",
+		  "growing",
+		  10,
+		  { { 0, 60, 10, FOREVER }, { 0, 1, 300, FOREVER } } },
+		{ "late start", "growing", 10, { { 40, 60, 10, FOREVER } } },
+		{ "start in the last points", "growing", 10, { { 56, 60, 10, FOREVER } } },
+		{ "pool", "level", 0, { { 0, 5, 100, FOREVER } } },
+		{ "pool that fills for half the time", "level", 0, { { 0, 30, 10, FOREVER } } },
+		{ "pool that is made late", "level", 0, { { 45, 46, 100, FOREVER } } },
+		{ "pool that grows once more",
+		  "level",
+		  0,
+		  { { 0, 1, 100, FOREVER }, { 50, 51, 100, FOREVER } } },
+		{ "cache with turnover", "level", 0, { { 0, 60, 10, 20 } } },
+		{ "work in flight", "transient", 0, { { 0, 60, 100, 0.5 } } },
+		{ "work that lasts seconds", "transient", 0, { { 0, 60, 100, 3 } } },
+		{ "burst at the end", "transient", 0, { { 59.5, 60, 1000, FOREVER } } },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct trend trend = trend_of(cases[i].streams[0]);
+		struct trend other = trend_of(cases[i].streams[1]);
+
+		trend_add(&trend, &other);
+		expect_verdict(cases[i].what, &trend, cases[i].verdict,
+			       cases[i].blocks_per_second * BLOCK_BYTES);
+	}
+}
+
+TEST(one_block_that_keeps_being_resized_grows)
+{
+	struct trend trend = { 0 };
+
+	for (u64 second = 0; second < SECONDS; second++)
+		add_block(&trend, (double)second + 0.5, (double)second + 1.5, (second + 1) * 500);
+	expect_verdict("resized", &trend, "growing", 500);
+}
+
+TEST(blocks_whose_frees_may_have_been_missed_are_no_proven_leak)
+{
+	struct trend leak = trend_of((struct stream){ 0, 60, 10, FOREVER });
+	struct trend pool = trend_of((struct stream){ 0, 5, 10, FOREVER });
+
+	leak.unproven_bytes = leak.final_bytes / 10;
+	expect_verdict("a few unproven", &leak, "growing", 10 * BLOCK_BYTES);
+	leak.unproven_bytes = leak.final_bytes;
+	expect_verdict("all unproven", &leak, "suspect", 0);
+	pool.unproven_bytes = pool.final_bytes;
+	expect_verdict("unproven pool", &pool, "level", 0);
+}
+
+TEST(mappings_are_judged_by_their_ages_alone)
+{
+	static const struct {
+		const char *what;
+		struct stream stream;
+		long blocks_per_second;
+	} cases[] = {
+		{ "threads that never exit", { 0, 60, 2, FOREVER }, 2 },
+		{ "a pool of threads", { 0, 30, 2, FOREVER }, 0 },
+		{ "threads that come and go", { 0, 60, 2, 20 }, 0 },
+		{ "too few to tell", { 0, 60, 0.05, FOREVER }, 0 },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct trend trend = trend_of(cases[i].stream);
+
+		memset(trend.live_bytes, 0, sizeof(trend.live_bytes));
+		trend.born_bytes = 0;
+		trend.mapped_bytes = 10 * trend.final_bytes;
+
+		long rate = lround(trend_rate_of_mappings(&trend, trend.final_bytes / BLOCK_BYTES,
+							  SECONDS * NS_PER_S));
+
+		if (rate != cases[i].blocks_per_second * BLOCK_BYTES)
+			fail_msg("%s: got %ld B/s", cases[i].what, rate);
+	}
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_kind_of_history_gets_its_verdict),
+		cmocka_unit_test(one_block_that_keeps_being_resized_grows),
+		cmocka_unit_test(blocks_whose_frees_may_have_been_missed_are_no_proven_leak),
+		cmocka_unit_test(mappings_are_judged_by_their_ages_alone),
+	};
+
+	return cmocka_run_group_tests_name("trend", tests, NULL, NULL);
+}

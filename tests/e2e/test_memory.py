@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from harness import mixstack
+from harness import isolation, mixstack
 from harness.features import COLLECTORS, LAYOUTS
 from harness.jdk_copy import copy_jdk, strip_libjvm
 from harness.process import Process
@@ -200,18 +200,9 @@ def test_jvm_that_cannot_be_read_is_left_under_other():
     assert re.fullmatch("The Java parts are under other: .*not HotSpot.", *report["notes"])
 
 
-def place_for_cgroups():
-    """The version, the mount, and a cgroup whose children may have memory limits."""
-    own = re.search(r"^\d+:memory:(.*)$", Path("/proc/self/cgroup").read_text(), re.MULTILINE)
-    if own:
-        return 1, Path("/sys/fs/cgroup/memory"), Path(own[1])
-    # In version 2, only the root may have both processes and such children.
-    return 2, Path("/sys/fs/cgroup"), Path("/")
-
-
 @pytest.mark.parametrize("tightest", [0, 1, 2])
 def test_limit_is_the_tightest_above_a_container(tightest):
-    version, mount, base = place_for_cgroups()
+    version, mount, base = isolation.place_for_memory_limits()
     outer = base / f"mixstack-test-{os.getpid()}"
     paths = [outer, outer / "pod", outer / "pod/container"]
     folders = [mount / path.relative_to("/") for path in paths]

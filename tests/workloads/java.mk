@@ -25,3 +25,20 @@ $(WORKLOADS)/redefined.stamp: tests/workloads/java-redefined/Patient.java $(WORK
 	@mkdir -p $(WORKLOADS)/redefined
 	javac -source 8 -target 8 -Xlint:-options -cp $(WORKLOADS)/classes -d $(WORKLOADS)/redefined $<
 	@touch $@
+
+# Only the end-to-end tests need Netty and RocksDB.
+JAVA_LIBRARIES := tests/workloads/java-libraries
+NETTY_JARS := /usr/share/java/netty-buffer.jar:/usr/share/java/netty-common.jar
+
+test-e2e: $(addprefix $(WORKLOADS)/,librocksbinding.so libraries.stamp)
+
+$(WORKLOADS)/librocksbinding.so: $(JAVA_LIBRARIES)/rocks_binding.cc
+	@mkdir -p $(@D)
+	$(CXX) $(filter-out -std=%,$(WORKLOAD_FLAGS)) -std=gnu++17 $(JNI_FLAGS) -shared -fPIC -o $@ $< \
+		-lrocksdb
+
+$(WORKLOADS)/libraries.stamp: $(wildcard $(JAVA_LIBRARIES)/*.java) $(WORKLOADS)/classes.stamp
+	@mkdir -p $(WORKLOADS)/libraries
+	javac -source 8 -target 8 -Xlint:-options -XDignore.symbol.file \
+		-cp $(WORKLOADS)/classes:$(NETTY_JARS) -d $(WORKLOADS)/libraries $(filter %.java,$^)
+	@touch $@

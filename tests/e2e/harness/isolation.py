@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import secrets
 import shutil
 from contextlib import contextmanager
@@ -85,6 +86,30 @@ def cgroup_tree(hierarchy: Path) -> Iterator[Path]:
     finally:
         for folder, _, _ in os.walk(top, topdown=False):
             os.rmdir(folder)
+
+
+def place_for_memory_limits() -> tuple[int, Path, Path]:
+    """The version, the mount, and a cgroup whose children may have memory limits."""
+    own = re.search(r"^\d+:memory:(.*)$", Path("/proc/self/cgroup").read_text(), re.MULTILINE)
+    if own:
+        return 1, Path("/sys/fs/cgroup/memory"), Path(own[1])
+    # In version 2, only the root may have both processes and such children.
+    return 2, Path("/sys/fs/cgroup"), Path("/")
+
+
+@contextmanager
+def memory_cgroup(limit_bytes: int) -> Iterator[Path]:
+    """A new cgroup whose processes are killed at the limit, not swapped out."""
+    version, mount, base = place_for_memory_limits()
+    if version == 2:
+        (mount / "cgroup.subtree_control").write_text("+memory")
+    limit, swap = (("memory.limit_in_bytes", "memory.swappiness") if version == 1
+                   else ("memory.max", "memory.swap.max"))
+    with cgroup_tree(mount / base.relative_to("/")) as cgroup:
+        (cgroup / limit).write_text(str(limit_bytes))
+        if (cgroup / swap).exists():
+            (cgroup / swap).write_text("0")
+        yield cgroup
 
 
 def move(pid: int, cgroup: Path) -> None:

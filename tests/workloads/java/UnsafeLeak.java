@@ -13,7 +13,7 @@ import sun.misc.Unsafe;
 public final class UnsafeLeak {
     // Enough calls for C2, and too few turns of the loop for it to be compiled around them.
     private static final int WARM_UP_CALLS = 20_000;
-    private static final Unsafe UNSAFE = findUnsafe();
+    static final Unsafe UNSAFE = findUnsafe();
 
     private static Unsafe findUnsafe() {
         try {

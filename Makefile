@@ -8,11 +8,12 @@ WARNINGS := -Wall -Wextra -Werror
 HOST_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD) -pthread $(WARNINGS)
 BPF_FLAGS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -I. $(WARNINGS) \
 	-idirafter /usr/include/x86_64-linux-gnu
-LIBS := -lbpf -ldw -lelf -llzma -lz -lzstd -liberty -lZydis -lunistring -ljansson -lm
+LIBS := -lbpf -ldw -lelf -llzma -lz -lzstd -liberty -lZydis -lunistring -ljansson -lprotobuf-c -lm
 
 SOURCES := $(filter-out daemon/main.c,$(shell find common symbolizer daemon -name '*.c'))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o)
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/pprof.pb-c.o
 SKELETON := $(BUILD)/mixstack.skel.h
+PPROF_HEADER := $(BUILD)/pprof.pb-c.h
 
 .PHONY: all clean
 .SECONDARY:
@@ -42,6 +43,14 @@ $(SKELETON): $(BUILD)/bpf/mixstack.bpf.o
 	$(BPFTOOL) gen skeleton $(BUILD)/mixstack.linked.o name mixstack_bpf >> $@
 	echo '/* NOLINTEND */' >> $@
 
+$(BUILD)/%.pb-c.c $(BUILD)/%.pb-c.h: daemon/formats/pprof/%.proto
+	@mkdir -p $(@D)
+	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
+
+$(BUILD)/%.pb-c.o: $(BUILD)/%.pb-c.c
+	$(CC) $(HOST_FLAGS) $(CFLAGS) -c -o $@ $<
+
+$(filter $(BUILD)/daemon/formats/pprof/%,$(OBJECTS)): $(PPROF_HEADER)
 $(filter $(BUILD)/daemon/capture/%,$(OBJECTS)): $(SKELETON)
 $(BUILD)/daemon/formats/html.o: $(wildcard daemon/formats/page/*)
 

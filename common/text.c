@@ -26,6 +26,12 @@ void text_make_printable(char *text)
 	}
 }
 
+void text_copy_printable(char *out, size_t size, const char *text)
+{
+	snprintf(out, size, "%.*s", (int)size - 1, text);
+	text_make_printable(out);
+}
+
 struct short_text text_bytes(u64 bytes)
 {
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };

@@ -8,6 +8,9 @@
 /* Replaces, in place, each control character and each byte that is not valid UTF-8 with '?'. */
 void text_make_printable(char *text);
 
+/* The same for a copy, which is cut to fit @size bytes. */
+void text_copy_printable(char *out, size_t size, const char *text);
+
 /* A short string returned by value, so that several fit in one printf call. */
 struct short_text {
 	char text[32];

@@ -1,7 +1,5 @@
 #include "daemon/formats/folded_read.h"
 
-#include <math.h>
-
 #include "common/hash.h"
 #include "common/vec.h"
 #include "daemon/formats/fractions.h"
@@ -87,13 +85,11 @@ static int add_frame(struct parser *parser, struct span name, struct error *err)
 	struct spelling *known;
 
 	if (parser->frames.count == MAX_STACK_DEPTH)
-		return error_set(err, -E2BIG, "the stack is deeper than the limit of %s frames",
-				 text_count(MAX_STACK_DEPTH).text);
+		return input_refuse_depth(err);
 	HASH_FIND(hh, parser->spellings, name.start, length, known);
 	if (!known) {
 		if (HASH_COUNT(parser->spellings) == MAX_DISTINCT_FRAMES)
-			return error_set(err, -E2BIG, "there are more than the limit of %s names",
-					 text_count(MAX_DISTINCT_FRAMES).text);
+			return input_refuse_names(err);
 		known = xcalloc(1, sizeof(*known) + length + 1);
 		memcpy(known->text, name.start, length);
 		HASH_ADD_KEYPTR(hh, parser->spellings, known->text, length, known);
@@ -112,8 +108,7 @@ static int add_frame(struct parser *parser, struct span name, struct error *err)
 static int add_stack(struct parser *parser, struct span stack, long double count, struct error *err)
 {
 	if (count > MAX_TOTAL - parser->total)
-		return error_set(err, -ERANGE, "the counts add up to more than the limit of %s",
-				 text_count(MAX_TOTAL).text);
+		return input_refuse_total(err);
 
 	parser->frames.count = 0;
 	for (const char *at = stack.start; at < stack.end;) {

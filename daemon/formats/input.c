@@ -2,6 +2,7 @@
 
 #include "daemon/formats/folded_read.h"
 #include "daemon/formats/input_limits.h"
+#include "daemon/formats/pprof/pprof.h"
 
 #define HEAD_BYTES 4096
 #define UTF16_ADVICE "UTF-16 text (make it UTF-8 with `iconv -f UTF-16 -t UTF-8`)"
@@ -64,6 +65,16 @@ static int read_folded(struct source *source, const struct input_options *option
 	return 0;
 }
 
+static int read_pprof(struct source *source, const struct input_options *options,
+		      struct profile **out, struct error *err)
+{
+	struct source_window all;
+
+	if (source_fill(source, SIZE_MAX, MAX_PPROF_BYTES, &all, err) < 0)
+		return err->code;
+	return pprof_decode((const u8 *)all.bytes, all.size, options->sample_type, out, err);
+}
+
 static int read_path(const char *path, const struct input_options *options, struct profile **out,
 		     struct error *err)
 {
@@ -75,6 +86,8 @@ static int read_path(const char *path, const struct input_options *options, stru
 		return err->code;
 	if (why_unreadable(head))
 		return error_set(err, -EBADMSG, "it is %s", why_unreadable(head));
+	if (pprof_recognize((const u8 *)head.bytes, head.size))
+		return read_pprof(source, options, out, err);
 	return read_folded(source, options, out, err);
 }
 

@@ -38,6 +38,10 @@ static const struct format formats[] = {
 	  SHOWS_DIFF | IS_READ_BACK,
 	  COMPRESSION_ZSTD },
 	{ "html", "flamegraph", { ".html", ".htm" }, html_write, SHOWS_DIFF, COMPRESSION_NONE },
+	{ "svg", NULL, { ".svg" }, svg_write, SHOWS_DIFF, COMPRESSION_NONE },
+	{ "pprof", NULL, { ".pb.gz", ".pprof" }, pprof_write, IS_READ_BACK, COMPRESSION_GZIP },
+	{ "speedscope", NULL, { ".speedscope.json" }, speedscope_write, 0, COMPRESSION_NONE },
+	{ "json", NULL, { ".json" }, json_write, SHOWS_DIFF, COMPRESSION_NONE },
 	{ "text", "traces", { ".txt" }, text_write, SHOWS_DIFF, COMPRESSION_NONE },
 };
 

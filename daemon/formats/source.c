@@ -1,6 +1,5 @@
 #include "daemon/formats/source.h"
 
-#include <fcntl.h>
 #include <sys/stat.h>
 
 #include "common/text.h"

@@ -7,4 +7,8 @@
 
 void folded_write(FILE *out, const struct view *view);
 void text_write(FILE *out, const struct view *view);
+void svg_write(FILE *out, const struct view *view);
+void json_write(FILE *out, const struct view *view);
+void speedscope_write(FILE *out, const struct view *view);
+void pprof_write(FILE *out, const struct view *view); /* not compressed */
 void html_write(FILE *out, const struct view *view);

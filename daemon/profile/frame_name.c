@@ -29,6 +29,17 @@ const char *frame_kind_name(enum frame_kind kind)
 	return kinds[kind].name;
 }
 
+bool frame_kind_named(const char *name, enum frame_kind *out)
+{
+	for (size_t kind = 0; kind < ARRAY_SIZE(kinds); kind++) {
+		if (strcmp(name, kinds[kind].name) == 0) {
+			*out = kind;
+			return true;
+		}
+	}
+	return false;
+}
+
 const char *frame_kind_suffix(enum frame_kind kind)
 {
 	return kinds[kind].suffix;
@@ -41,17 +52,17 @@ const char *frame_kind_suffix(enum frame_kind kind)
 static bool looks_like_java(const char *name)
 {
 	const char *end = name + strcspn(name, "(:"), *dot = memrchr(name, '.', end - name);
-	const char *class = dot;
+	const char *owner = dot;
 
 	if (!dot || dot + 1 == end || *name == '/' || strpbrk(name, " +") ||
 	    isupper((unsigned char)dot[1]))
 		return false;
-	while (class > name && class[-1] != '/' && class[-1] != '.')
-		class --;
-	return isupper((unsigned char)*class);
+	while (owner > name && owner[-1] != '/' && owner[-1] != '.')
+		owner--;
+	return isupper((unsigned char)*owner);
 }
 
-enum frame_kind frame_name_guess_kind(const char *name)
+static enum frame_kind guess_kind(const char *name)
 {
 	if (text_starts_with(name, "[broken:") || strcmp(name, "[truncated]") == 0 ||
 	    strcmp(name, PROFILE_LOST_NAME) == 0)
@@ -76,7 +87,7 @@ enum frame_kind frame_name_take_kind(char *name)
 			return kind;
 		}
 	}
-	return frame_name_guess_kind(name);
+	return guess_kind(name);
 }
 
 size_t frame_name_thread_length(const char *name)

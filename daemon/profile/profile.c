@@ -6,8 +6,6 @@
 #include "common/text.h"
 #include "common/vec.h"
 
-#define MAX_NAME_BYTES 4096
-
 struct string_entry {
 	UT_hash_handle hh;
 	char text[];
@@ -113,15 +111,15 @@ struct event_type profile_event_type(const struct profile *profile)
 	return type;
 }
 
-/* A printable copy of @text, of MAX_NAME_BYTES at most. */
+/* A printable copy of @text, of PROFILE_MAX_NAME_BYTES at most. */
 static char *printable_copy(const char *text)
 {
 	/* Three more bytes complete any character that lies across the cut. */
-	size_t length = strnlen(text, MAX_NAME_BYTES + 3);
+	size_t length = strnlen(text, PROFILE_MAX_NAME_BYTES + 3);
 	char *copy = memcpy(xcalloc(length + 1, 1), text, length);
 
 	text_make_printable(copy);
-	length = MIN(length, MAX_NAME_BYTES);
+	length = MIN(length, PROFILE_MAX_NAME_BYTES);
 	while ((copy[length] & 0xc0) == 0x80)
 		length--;
 	copy[length] = '\0';
@@ -136,7 +134,7 @@ static const char *intern_name(struct profile *profile, const char *text, const 
 	if (!text || !*text)
 		text = if_empty;
 	/* Only clean names are stored, so one that is found needs no cleaning. */
-	size_t length = strnlen(text, MAX_NAME_BYTES + 1);
+	size_t length = strnlen(text, PROFILE_MAX_NAME_BYTES + 1);
 	HASH_FIND(hh, profile->string_table, text, length, entry);
 	if (entry)
 		return entry->text;

@@ -13,6 +13,7 @@
 /* Past this many distinct samples, or frames in all stacks, new weight goes to a stack [lost]. */
 #define PROFILE_MAX_SAMPLES 2000000
 #define PROFILE_MAX_STACK_FRAMES 100000000
+#define PROFILE_MAX_NAME_BYTES 4096 /* a longer one is cut */
 #define PROFILE_LOST_NAME "[lost]"
 
 /* Whose sample it is. A tid of 0 means that threads are not told apart, a pid of 0 no process. */

@@ -1,7 +1,7 @@
 # The unit tests. They need no root. They and the code under them are built apart, with sanitizers.
 SANITIZED := $(BUILD)/sanitized
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-SANITIZED_OBJECTS := $(SOURCES:%.c=$(SANITIZED)/%.o)
+SANITIZED_OBJECTS := $(SOURCES:%.c=$(SANITIZED)/%.o) $(BUILD)/pprof.pb-c.o
 UNIT_TESTS := $(patsubst %.c,$(SANITIZED)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(SANITIZED)/%.o,$(wildcard tests/unit/support/*.c))
 UNIT_FIXTURES := $(addprefix $(SANITIZED)/tests/unit/libshapes,.so -stripped.so)
@@ -14,6 +14,7 @@ $(SANITIZED)/%.o: %.c
 	@mkdir -p $(@D)
 	$(CC) $(HOST_FLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
+$(filter $(SANITIZED)/daemon/formats/pprof/%,$(SANITIZED_OBJECTS)): $(PPROF_HEADER)
 $(filter $(SANITIZED)/daemon/capture/%,$(SANITIZED_OBJECTS)): $(SKELETON)
 $(SANITIZED)/daemon/formats/html.o: $(wildcard daemon/formats/page/*)
 

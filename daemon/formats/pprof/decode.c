@@ -1,0 +1,263 @@
+#include "daemon/formats/pprof/pprof.h"
+
+#include <limits.h>
+
+#include "daemon/formats/input_limits.h"
+#include "daemon/formats/pprof/extras.h"
+#include "daemon/formats/pprof/locations.h"
+#include "daemon/formats/pprof/unpack.h"
+
+#define MAX_COMMENTS 20
+#define NO_COLUMN SIZE_MAX
+
+struct decoder {
+	Pprof__Profile *message;
+	struct profile *profile;
+	struct locations *locations;
+	size_t value_column, count_column;
+	u64 frames_read;
+	frame_list stack;
+};
+
+static const char *text_at(const Pprof__Profile *message, s64 index)
+{
+	return pprof_string(message, index) ?: "";
+}
+
+static bool is_type(const Pprof__Profile *message, const Pprof__ValueType *type, const char *name,
+		    const char *unit)
+{
+	return type && strcmp(text_at(message, type->type), name) == 0 &&
+	       (!unit || strcmp(text_at(message, type->unit), unit) == 0);
+}
+
+static size_t column_named(const Pprof__Profile *message, const char *name)
+{
+	for (size_t i = 0; name && *name && i < message->n_sample_types; i++)
+		if (is_type(message, message->sample_types[i], name, NULL))
+			return i;
+	return NO_COLUMN;
+}
+
+static char *list_columns(const Pprof__Profile *message)
+{
+	char list[256] = "";
+
+	for (size_t i = 0, used = 0; i < message->n_sample_types && used < sizeof(list); i++)
+		used += snprintf(list + used, sizeof(list) - used, "%s%.60s", i ? ", " : "",
+				 text_at(message, message->sample_types[i]->type));
+	return xstrdup(list);
+}
+
+static int choose_column(struct decoder *decoder, const char *wanted, struct error *err)
+{
+	const Pprof__Profile *message = decoder->message;
+	size_t column =
+		column_named(message, wanted ?: text_at(message, message->default_sample_type));
+
+	if (column == NO_COLUMN && !wanted)
+		column = message->n_sample_types - 1;
+	else if (column == NO_COLUMN && *wanted && !wanted[strspn(wanted, "0123456789")])
+		column = strtoul(wanted, NULL, 10);
+	if (column >= message->n_sample_types) {
+		SCOPED(free) char *list = list_columns(message);
+
+		return error_set(err, -EINVAL, "it has no sample type '%.100s' (give one of %s)",
+				 wanted, list);
+	}
+	decoder->value_column = column;
+	return 0;
+}
+
+/* Whether mixstack wrote the file, and the value that is wanted is the one that it captured. */
+static bool take_own_event(struct decoder *decoder, const char *wanted, enum profile_event *event)
+{
+	const Pprof__Profile *message = decoder->message;
+
+	if (!message->capture || !event_named(message->capture->event, event))
+		return false;
+
+	const struct event_type *type = event_type(*event);
+	size_t column = *event == EVENT_OTHER ? 0 : column_named(message, type->value.type);
+
+	if (column == NO_COLUMN || (wanted && column != decoder->value_column))
+		return false;
+	decoder->value_column = column;
+	decoder->count_column = column_named(message, type->count.type);
+	return true;
+}
+
+static void describe_foreign(struct decoder *decoder, const char *wanted)
+{
+	const Pprof__Profile *message = decoder->message;
+	const Pprof__ValueType *type = message->sample_types[decoder->value_column];
+	const struct event_type *cpu = event_type(EVENT_CPU);
+	struct profile_info *info = profile_info(decoder->profile);
+
+	info->has_stacks_only = true;
+	if (is_type(message, type, cpu->value.type, cpu->value.unit) &&
+	    is_type(message, message->period_type, cpu->name, "nanoseconds")) {
+		info->event = EVENT_CPU;
+		info->period_ns = MAX(message->period, 0);
+	}
+	for (size_t i = 0; i < MIN(message->n_comments, MAX_COMMENTS); i++)
+		profile_add_note(decoder->profile, text_at(message, message->comments[i]));
+	if (wanted || message->n_sample_types == 1)
+		return;
+
+	SCOPED(free) char *list = list_columns(message);
+	SCOPED(free)
+	char *note = xasprintf("the values are %.60s (--sample-type chooses among %s)",
+			       text_at(message, type->type), list);
+	profile_add_note(decoder->profile, note);
+}
+
+static void describe(struct decoder *decoder, const char *wanted)
+{
+	const Pprof__Profile *message = decoder->message;
+	struct profile_info *info = profile_info(decoder->profile);
+	enum profile_event event;
+
+	info->start_unix_ns = MAX(message->start_unix_ns, 0);
+	info->duration_ns = MAX(message->duration_ns, 0);
+	if (take_own_event(decoder, wanted, &event)) {
+		info->event = event;
+		extras_decode_capture(message->capture, decoder->profile);
+	} else {
+		describe_foreign(decoder, wanted);
+	}
+
+	const Pprof__ValueType *type = message->sample_types[decoder->value_column];
+
+	/* The table's name for the value stands for "not known". */
+	if (info->event != EVENT_OTHER ||
+	    is_type(message, type, event_type(EVENT_OTHER)->value.type, "count"))
+		return;
+	text_copy_printable(info->value_type, sizeof(info->value_type),
+			    text_at(message, type->type));
+	text_copy_printable(info->value_unit, sizeof(info->value_unit),
+			    text_at(message, type->unit));
+}
+
+/* Some tools write an id as a text. */
+static u32 id_in(const Pprof__Profile *message, const Pprof__Label *label)
+{
+	u64 id = label->text ? strtoull(text_at(message, label->text), NULL, 10)
+			     : (u64)label->number;
+
+	return id <= UINT_MAX ? id : 0;
+}
+
+static struct profile_origin origin_of(const Pprof__Profile *message, const Pprof__Sample *sample)
+{
+	struct profile_origin origin = { 0 };
+
+	for (size_t i = 0; i < sample->n_labels; i++) {
+		const Pprof__Label *label = sample->labels[i];
+		const char *key = text_at(message, label->key);
+
+		if (strcmp(key, LABEL_PROCESS) == 0)
+			origin.process = text_at(message, label->text);
+		else if (strcmp(key, LABEL_THREAD) == 0)
+			origin.thread = text_at(message, label->text);
+		else if (strcmp(key, LABEL_PID) == 0)
+			origin.pid = id_in(message, label);
+		else if (strcmp(key, LABEL_TID) == 0)
+			origin.tid = id_in(message, label);
+	}
+	return origin;
+}
+
+static int take_value(const Pprof__Sample *sample, size_t column, u64 total, u64 *value,
+		      struct error *err)
+{
+	s64 number = column == NO_COLUMN ? 0 : sample->values[column];
+
+	if (number < 0)
+		return error_set(err, -EBADMSG,
+				 "its value is negative, as in a comparison (give the two profiles "
+				 "to `mixstack diff`)");
+	*value = number;
+	return *value > MAX_TOTAL - total ? input_refuse_total(err) : 0;
+}
+
+static int add_sample(struct decoder *decoder, const Pprof__Sample *from, struct error *err)
+{
+	const Pprof__Profile *message = decoder->message;
+	struct profile_totals totals = profile_totals(decoder->profile);
+	struct trend trend = extras_decode_trend(from->trend);
+	struct profile_sample sample = { .origin = origin_of(message, from), .trend = &trend };
+
+	if (from->n_values != message->n_sample_types)
+		return error_set(err, -EBADMSG, "it has %zu values for %zu sample types",
+				 from->n_values, message->n_sample_types);
+	if (take_value(from, decoder->value_column, totals.value, &sample.value, err) < 0 ||
+	    take_value(from, decoder->count_column, totals.count, &sample.count, err) < 0)
+		return err->code;
+
+	decoder->stack.count = 0;
+	for (size_t i = from->n_location_ids; i-- > 0;)
+		if (locations_expand(decoder->locations, from->location_ids[i], &decoder->stack,
+				     err) < 0)
+			return err->code;
+	/* One byte can name a location with thousands of lines. */
+	decoder->frames_read += decoder->stack.count;
+	if (decoder->frames_read > PROFILE_MAX_STACK_FRAMES)
+		return error_set(err, -E2BIG,
+				 "the stacks have more than the limit of %s frames in all",
+				 text_count(PROFILE_MAX_STACK_FRAMES).text);
+	sample.frames = decoder->stack.items;
+	sample.depth = decoder->stack.count;
+	profile_add_sample(decoder->profile, &sample);
+	return 0;
+}
+
+static int add_samples(struct decoder *decoder, struct error *err)
+{
+	SCOPED(locations)
+	struct locations *locations = locations_new(decoder->message, decoder->profile);
+	int code = 0;
+
+	decoder->locations = locations;
+	for (size_t i = 0; i < decoder->message->n_samples && !code; i++)
+		if (add_sample(decoder, decoder->message->samples[i], err) < 0)
+			code = error_wrap(err, "sample %zu", i + 1);
+	vec_free(&decoder->stack);
+	return code;
+}
+
+/* Data that is cut between two fields unpacks without complaint. */
+static int check_tables(const Pprof__Profile *message, size_t size, struct error *err)
+{
+	bool is_whole = message->n_sample_types && message->n_strings;
+
+	for (size_t i = 0; i < message->n_sample_types; i++)
+		is_whole &= pprof_string(message, message->sample_types[i]->type) &&
+			    pprof_string(message, message->sample_types[i]->unit);
+	return is_whole ? 0
+			: error_set(err, -EBADMSG,
+				    "the pprof data is truncated or damaged: it ends at byte %zu "
+				    "without its %s",
+				    size, message->n_sample_types ? "strings" : "sample types");
+}
+
+int pprof_decode(const u8 *bytes, size_t size, const char *sample_type, struct profile **out,
+		 struct error *err)
+{
+	SCOPED(arena) struct arena arena = { 0 };
+	SCOPED(profile) struct profile *profile = profile_new(EVENT_OTHER);
+	struct decoder decoder = { .message = pprof_unpack(&arena, bytes, size, err),
+				   .profile = profile,
+				   .count_column = NO_COLUMN };
+
+	if (!decoder.message)
+		return error_code(err, err->code);
+	if (check_tables(decoder.message, size, err) < 0 ||
+	    choose_column(&decoder, sample_type, err) < 0)
+		return err->code;
+	describe(&decoder, sample_type);
+	if (add_samples(&decoder, err) < 0)
+		return err->code;
+	*out = MOVE(profile);
+	return 0;
+}

@@ -1,0 +1,154 @@
+#include "daemon/formats/pprof/extras.h"
+
+/* A profile looks through all its notes, or losses, for each new one. */
+#define MAX_REMARKS 1000
+
+/* Both directions use these, since the structs and the messages have the same names. */
+#define COPY_CAPTURE(to, from)                                   \
+	do {                                                     \
+		(to)->period_ns = (from)->period_ns;             \
+		(to)->sample_bytes = (from)->sample_bytes;       \
+		(to)->older_ns = (from)->older_ns;               \
+		(to)->has_stacks_only = (from)->has_stacks_only; \
+		(to)->is_annotated = (from)->is_annotated;       \
+	} while (0)
+
+#define COPY_LEAKS(to, from)                                                 \
+	do {                                                                 \
+		(to)->calls = (from)->calls;                                 \
+		(to)->allocated_bytes = (from)->allocated_bytes;             \
+		(to)->probe_ns = (from)->probe_ns;                           \
+		(to)->budget = (from)->budget;                               \
+		(to)->paused_ns = (from)->paused_ns;                         \
+		(to)->blind_ns = (from)->blind_ns;                           \
+		(to)->traced_bytes = (from)->traced_bytes;                   \
+		(to)->unproven_bytes = (from)->unproven_bytes;               \
+		(to)->mapped_bytes = (from)->mapped_bytes;                   \
+		(to)->mapped_resident_bytes = (from)->mapped_resident_bytes; \
+		(to)->first_resident_bytes = (from)->first_resident_bytes;   \
+		(to)->last_resident_bytes = (from)->last_resident_bytes;     \
+		(to)->heap_growth_bytes = (from)->heap_growth_bytes;         \
+	} while (0)
+
+#define COPY_TREND(to, from)                                   \
+	do {                                                   \
+		(to)->final_bytes = (from)->final_bytes;       \
+		(to)->born_bytes = (from)->born_bytes;         \
+		(to)->unproven_bytes = (from)->unproven_bytes; \
+		(to)->age_sum = (from)->age_sum;               \
+		(to)->age_square_sum = (from)->age_square_sum; \
+		(to)->mapped_bytes = (from)->mapped_bytes;     \
+		(to)->resident_bytes = (from)->resident_bytes; \
+	} while (0)
+
+static uint64_t *encode_series(struct arena *arena, const u64 *series, size_t count)
+{
+	return memcpy(arena_array(arena, uint64_t, count), series, count * sizeof(*series));
+}
+
+static u32 decode_series(u64 *series, const uint64_t *numbers, size_t count)
+{
+	u32 i = 0;
+
+	for (; i < MIN(count, TREND_POINTS); i++)
+		series[i] = numbers[i];
+	return i;
+}
+
+/* Other readers refuse a string that is not UTF-8. */
+static char *encode_text(struct arena *arena, const char *text, size_t size)
+{
+	char *copy = arena_array(arena, char, size);
+
+	text_copy_printable(copy, size, text);
+	return copy;
+}
+
+static Pprof__Leaks *encode_leaks(struct arena *arena, const struct leak_info *leaks)
+{
+	Pprof__Leaks *message = arena_message(arena, Pprof__Leaks, PPROF__LEAKS__INIT);
+	u32 points = leaks->scale.points;
+
+	COPY_LEAKS(message, leaks);
+	message->allocators = encode_text(arena, leaks->allocators, sizeof(leaks->allocators));
+	message->step_ns = leaks->scale.step_ns;
+	message->n_live_bytes = message->n_resident_bytes = points;
+	message->live_bytes = encode_series(arena, leaks->live_bytes, points);
+	message->resident_bytes = encode_series(arena, leaks->resident_bytes, points);
+	return message;
+}
+
+static void decode_leaks(const Pprof__Leaks *message, struct leak_info *leaks)
+{
+	COPY_LEAKS(leaks, message);
+	text_copy_printable(leaks->allocators, sizeof(leaks->allocators), message->allocators);
+	leaks->scale.step_ns = message->step_ns;
+	leaks->scale.points =
+		decode_series(leaks->live_bytes, message->live_bytes, message->n_live_bytes);
+	decode_series(leaks->resident_bytes, message->resident_bytes, message->n_resident_bytes);
+}
+
+Pprof__Capture *extras_encode_capture(struct arena *arena, const struct profile *profile)
+{
+	const struct profile_info *info = profile_info(profile);
+	Pprof__Capture *capture = arena_message(arena, Pprof__Capture, PPROF__CAPTURE__INIT);
+
+	COPY_CAPTURE(capture, info);
+	capture->event = (char *)event_type(info->event)->name;
+	capture->target = encode_text(arena, info->target, sizeof(info->target));
+	if (info->event == EVENT_LEAKS)
+		capture->leaks = encode_leaks(arena, &info->leaks);
+
+	while (profile_note(profile, capture->n_notes))
+		capture->n_notes++;
+	capture->notes = arena_array(arena, char *, capture->n_notes);
+	for (size_t i = 0; i < capture->n_notes; i++)
+		capture->notes[i] = (char *)profile_note(profile, i);
+
+	while (profile_loss(profile, capture->n_losses))
+		capture->n_losses++;
+	capture->losses = arena_array(arena, Pprof__Loss *, capture->n_losses);
+	for (size_t i = 0; i < capture->n_losses; i++) {
+		capture->losses[i] = arena_message(arena, Pprof__Loss, PPROF__LOSS__INIT);
+		capture->losses[i]->reason = (char *)profile_loss(profile, i)->reason;
+		capture->losses[i]->value = profile_loss(profile, i)->value;
+	}
+	return capture;
+}
+
+void extras_decode_capture(const Pprof__Capture *capture, struct profile *profile)
+{
+	struct profile_info *info = profile_info(profile);
+
+	COPY_CAPTURE(info, capture);
+	text_copy_printable(info->target, sizeof(info->target), capture->target);
+	if (capture->leaks)
+		decode_leaks(capture->leaks, &info->leaks);
+	for (size_t i = 0; i < MIN(capture->n_notes, MAX_REMARKS); i++)
+		profile_add_note(profile, capture->notes[i]);
+	for (size_t i = 0; i < MIN(capture->n_losses, MAX_REMARKS); i++)
+		profile_explain_loss(profile, capture->losses[i]->reason,
+				     capture->losses[i]->value);
+}
+
+Pprof__Trend *extras_encode_trend(struct arena *arena, const struct trend *trend,
+				  struct trend_scale scale)
+{
+	Pprof__Trend *message = arena_message(arena, Pprof__Trend, PPROF__TREND__INIT);
+
+	COPY_TREND(message, trend);
+	message->n_live_bytes = scale.points;
+	message->live_bytes = encode_series(arena, trend->live_bytes, scale.points);
+	return message;
+}
+
+struct trend extras_decode_trend(const Pprof__Trend *message)
+{
+	struct trend trend = { 0 };
+
+	if (!message)
+		return trend;
+	COPY_TREND(&trend, message);
+	decode_series(trend.live_bytes, message->live_bytes, message->n_live_bytes);
+	return trend;
+}

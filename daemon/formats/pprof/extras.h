@@ -1,0 +1,24 @@
+/* What pprof has no place for, to and from mixstack's own fields. */
+#pragma once
+
+#include "daemon/formats/pprof/arena.h"
+#include "daemon/profile/profile.h"
+#include "pprof.pb-c.h"
+
+/* Labels that say whose a sample is. */
+#define LABEL_PROCESS "process"
+#define LABEL_PID "pid"
+#define LABEL_THREAD "thread"
+#define LABEL_TID "tid"
+
+#define KERNEL_MAPPING "[kernel.kallsyms]"
+#define JAVA_MAPPING "[java]"
+#define UNKNOWN_MAPPING "[unknown]"
+
+/* The messages point into @profile and @trend. */
+Pprof__Capture *extras_encode_capture(struct arena *arena, const struct profile *profile);
+Pprof__Trend *extras_encode_trend(struct arena *arena, const struct trend *trend,
+				  struct trend_scale scale);
+
+void extras_decode_capture(const Pprof__Capture *capture, struct profile *profile);
+struct trend extras_decode_trend(const Pprof__Trend *message);

@@ -126,7 +126,7 @@ static __always_inline void leaks_send_region(const struct hit *hit, struct regi
 						 .serial = hit->serial };
 	if (bpf_ringbuf_output(&records, region, sizeof(*region), BPF_RB_NO_WAKEUP) == 0)
 		return;
-	count_drop(region->old_size ? DROP_FREE : DROP_RING_FULL, region->size);
+	count_drop(region->old_size ? DROP_UNMAP : DROP_RING_FULL, region->size);
 }
 
 static __always_inline void leaks_send_unmap(const struct hit *hit, u64 address, u64 size,

@@ -151,6 +151,7 @@ enum drop {
 	DROP_LEDGER_FULL,
 	DROP_STACKS_FULL,
 	DROP_FREE, /* so a block that is in the ledger may be gone */
+	DROP_UNMAP,
 	DROP_COUNT,
 };
 

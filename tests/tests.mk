@@ -9,7 +9,9 @@ KERNELS ?= 6.1 6.12
 JDKS ?=
 PYTEST_FLAGS ?=
 BENCHMARKS ?=
-VM_TESTS := tests/e2e/test_each_capture.py tests/e2e/test_whole_machine.py
+VM_TESTS := tests/e2e/test_each_capture.py tests/e2e/test_whole_machine.py \
+	tests/e2e/test_leak_safety.py::test_tracing_outlives_the_first_thread \
+	tests/e2e/test_leak_safety.py::test_process_under_a_seccomp_allow_list_survives
 
 JDK_HOME = $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
 JNI_FLAGS = -isystem $(JDK_HOME)/include -isystem $(JDK_HOME)/include/linux

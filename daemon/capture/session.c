@@ -261,7 +261,8 @@ static void add_losses(const struct process_context *context, struct profile *pr
 		[DROP_TOO_MANY_PROCESSES] = "there were too many processes",
 		[DROP_LEDGER_FULL] = "the ledger of blocks was full",
 		[DROP_STACKS_FULL] = "the table of stacks was full",
-		[DROP_FREE] = "the ring buffer was full",
+		[DROP_FREE] = "a free was dropped",
+		[DROP_UNMAP] = "the ring buffer was full",
 	};
 	u64 unnamed = __atomic_load_n(&context->queued_samples, __ATOMIC_RELAXED);
 

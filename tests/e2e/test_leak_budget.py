@@ -70,9 +70,10 @@ def test_dropped_unmaps_show_no_leak_and_are_reported():
 
 def test_interim_report_is_there_if_mixstack_is_killed(allocator, tmp_path):
     output = tmp_path / "leaks.folded"
-    with mixstack.leaks(allocator, *mixstack.EVERY_BLOCK, "--interim", "1s", "-f", output) as capture:
+    flags = (*mixstack.EVERY_BLOCK, "--interim", "1s", "-f", output)
+    with mixstack.leaks(allocator, *flags) as capture:
         allocator.run("keep_malloc", 10, 1000)
-        capture.wait_for("an interim report", lambda: output.exists() and output.read_text() or None)
+        capture.wait_for("a report", lambda: output.exists() and output.read_text() or None)
         capture.stop(signal.SIGKILL)
     assert Profile.parse(output.read_text()).under("keep_malloc").total == 10_000
 

@@ -42,6 +42,7 @@ struct book {
 	struct account *accounts;
 	struct trend_scale scale;
 	u64 resident_bytes[TREND_POINTS];
+	u64 missed_ns;
 	u64 time_ns, born_by_ns; /* of the report that is being made */
 };
 
@@ -154,10 +155,13 @@ static void list_block(const struct block_key *key, const struct block *block, v
 static void take_block(const struct block_key *key, const struct block *block, void *context)
 {
 	struct book *book = context;
+	u64 weight = block_weight(key, block->size, book->bpf->rodata->sample_bytes);
 
-	account_of(book, block->stack, true)->moved_bytes +=
-		block_weight(key, block->size, book->bpf->rodata->sample_bytes);
-	list_block(key, block, book);
+	account_of(book, block->stack, true)->moved_bytes += weight;
+	if (block->birth_ns > book->missed_ns)
+		list_block(key, block, book);
+	else
+		collector_loss(book->collector, "their frees may have been missed", weight, 1);
 }
 
 static void hand_out_blocks(struct book *book, bool take)
@@ -178,8 +182,9 @@ static void hand_out_blocks(struct book *book, bool take)
 }
 
 /* A block that is still in the ledger after it was marked was live when it was marked. */
-void book_doubt_all(struct book *book)
+void book_doubt_all(struct book *book, u64 missed_ns)
 {
+	book->missed_ns = missed_ns;
 	hand_out_blocks(book, false);
 	workers_drain(book->workers, MARKING_PATIENCE_NS);
 	hand_out_blocks(book, true);

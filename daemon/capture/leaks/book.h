@@ -18,8 +18,12 @@ struct estate *book_estate(struct book *book, u32 pid, u32 serial);
 void book_end_process(struct book *book, u32 pid);
 void book_drop_replaced(struct book *book, u32 serial);
 
-/* Frees may have been missed, so all blocks go from the ledger into limbo. */
-void book_doubt_all(struct book *book);
+/*
+ * Frees are about to go unseen, so all blocks go from the ledger into limbo. If some did already,
+ * at
+ * @missed_ns, the blocks from before that can't be marked while they are live, and count as lost.
+ */
+void book_doubt_all(struct book *book, u64 missed_ns);
 /* Has the estates brought up to date. */
 void book_refresh(struct book *book, bool at_once);
 /* Takes the series' points that are due, and gives how long it is to the next. */

@@ -33,7 +33,8 @@ struct tracer {
 
 	/* Held while blocks go into limbo, which a report must not see half done. */
 	pthread_mutex_t doubt_lock;
-	bool has_missed_frees;
+	bool must_doubt;
+	u64 missed_ns; /* when a free last went unseen with no warning */
 
 	pthread_mutex_t lock;
 	struct governor governor;
@@ -41,7 +42,7 @@ struct tracer {
 	bool is_stopped;
 	VEC(u32) pids_to_renew;
 	u64 next_renewal_ns;
-	u64 dropped_frees;
+	u64 dropped_frees, dropped_unmaps;
 };
 
 struct doubting {
@@ -113,10 +114,10 @@ const char *tracer_site_name(const struct tracer *tracer, u32 site)
 }
 
 /* The caller holds the doubt_lock. */
-static void doubt_if_frees_were_missed(struct tracer *tracer)
+static void doubt_if_due(struct tracer *tracer)
 {
-	if (__atomic_exchange_n(&tracer->has_missed_frees, false, __ATOMIC_SEQ_CST))
-		book_doubt_all(tracer->book);
+	if (__atomic_exchange_n(&tracer->must_doubt, false, __ATOMIC_SEQ_CST))
+		book_doubt_all(tracer->book, __atomic_load_n(&tracer->missed_ns, __ATOMIC_SEQ_CST));
 }
 
 static void run_doubting(struct job *job)
@@ -124,12 +125,12 @@ static void run_doubting(struct job *job)
 	SCOPED(free) struct doubting *doubting = (struct doubting *)job;
 	LOCKED(&doubting->tracer->doubt_lock);
 
-	doubt_if_frees_were_missed(doubting->tracer);
+	doubt_if_due(doubting->tracer);
 }
 
-static void note_missed_frees(struct tracer *tracer)
+static void start_doubting(struct tracer *tracer)
 {
-	if (__atomic_exchange_n(&tracer->has_missed_frees, true, __ATOMIC_SEQ_CST))
+	if (__atomic_exchange_n(&tracer->must_doubt, true, __ATOMIC_SEQ_CST))
 		return;
 
 	struct doubting *doubting = xcalloc(1, sizeof(*doubting));
@@ -150,12 +151,12 @@ void tracer_take_record(struct tracer *tracer, const void *record, size_t size)
 		if (uprobes_outlive(&tracer->uprobes,
 				    (struct uprobe_filter){ header->pid, header->tid }))
 			return;
-		collector_warn(
-			tracer->collector,
-			"the thread of pid %u that the probes followed has exited, so blocks "
-			"from before that are unproven",
-			header->pid);
-		note_missed_frees(tracer);
+		collector_warn(tracer->collector,
+			       "the thread of pid %u that the probes followed has exited, so they "
+			       "missed some calls",
+			       header->pid);
+		__atomic_store_n(&tracer->missed_ns, header->time_ns, __ATOMIC_SEQ_CST);
+		start_doubting(tracer);
 	}
 }
 
@@ -181,14 +182,17 @@ void tracer_on_exit(struct tracer *tracer, u32 pid)
 	book_end_process(tracer->book, pid);
 }
 
-static void check_dropped_frees(struct tracer *tracer)
+static void check_drops(struct tracer *tracer)
 {
-	u64 dropped = tracer->bpf->bss->drops[DROP_FREE].count;
+	u64 frees = tracer->bpf->bss->drops[DROP_FREE].count;
+	u64 unmaps = tracer->bpf->bss->drops[DROP_UNMAP].count;
 
-	if (dropped == tracer->dropped_frees)
-		return;
-	tracer->dropped_frees = dropped;
-	note_missed_frees(tracer);
+	if (frees != tracer->dropped_frees)
+		__atomic_store_n(&tracer->missed_ns, now_ns(), __ATOMIC_SEQ_CST);
+	if (frees != tracer->dropped_frees || unmaps != tracer->dropped_unmaps)
+		start_doubting(tracer);
+	tracer->dropped_frees = frees;
+	tracer->dropped_unmaps = unmaps;
 }
 
 static void renew_probes(struct tracer *tracer, u64 time_ns)
@@ -209,14 +213,14 @@ static void govern(struct tracer *tracer)
 
 	if (tracer->is_stopped)
 		return;
-	check_dropped_frees(tracer);
+	check_drops(tracer);
 	renew_probes(tracer, time_ns);
 
 	enum trace_level level =
 		governor_step(&tracer->governor, time_ns, ledger_meter(tracer->bpf).spent_ns);
 
 	if (level == TRACE_NOTHING && before != TRACE_NOTHING)
-		note_missed_frees(tracer);
+		start_doubting(tracer);
 	if (level != TRACE_NOTHING || time_ns >= tracer->governor.level_since_ns + MARKING_NS)
 		probes_set_level(tracer->probes, level);
 }
@@ -297,7 +301,7 @@ void tracer_stop(struct tracer *tracer)
 
 	probes_stop(tracer->probes);
 	tracer->is_stopped = true;
-	check_dropped_frees(tracer);
+	check_drops(tracer);
 }
 
 bool tracer_is_paused(struct tracer *tracer)
@@ -327,9 +331,9 @@ struct leak_info tracer_progress(struct tracer *tracer)
 
 static void add_notes(struct tracer *tracer, struct profile *profile)
 {
-	if (tracer->bpf->bss->drops[DROP_FREE].count)
+	if (tracer->bpf->bss->drops[DROP_UNMAP].count)
 		profile_add_note(profile,
-				 "some frees were dropped, so blocks from before are unproven");
+				 "some unmaps were dropped, so what was live then is unproven");
 	if (ledger_meter(tracer->bpf).odd_sizes)
 		profile_add_note(profile,
 				 "a --pair's size argument is too large to be a size, so such "
@@ -341,7 +345,7 @@ struct profile *tracer_report(struct tracer *tracer, u64 time_ns)
 	u64 older_ns = tracer->options->older_ns;
 	LOCKED(&tracer->doubt_lock);
 
-	doubt_if_frees_were_missed(tracer);
+	doubt_if_due(tracer);
 	book_refresh(tracer->book, true);
 	if (!workers_drain(tracer->readers, PATIENCE_NS))
 		collector_warn(tracer->collector,

@@ -75,7 +75,7 @@ static int time_decoy(const struct uprobes *uprobes, void (*decoy)(void), bool u
 int traps_measure(const struct uprobes *uprobes, struct error *err)
 {
 	u32 *trap_ns = uprobes->bpf->bss->trap_ns;
-	u64 emulated_ns, stepped_ns, both_ns;
+	u64 emulated_ns = 0, stepped_ns = 0, both_ns = 0;
 
 	if (time_decoy(uprobes, decoy_emulated, false, &emulated_ns, err) < 0 ||
 	    time_decoy(uprobes, decoy_stepped, false, &stepped_ns, err) < 0 ||

@@ -4,6 +4,8 @@
 
 /* HotSpot pools the chunks of its arenas, and empties the pool every 5 s. */
 #define ARENA_SECONDS 10.0
+/* Fewer sampled blocks than this can seem to rise by chance. */
+#define MIN_TELLING_SAMPLES 8
 /* What is smaller and does not grow needs no cure. */
 #define MIN_ADVISED_BYTES (1 << 20)
 
@@ -158,6 +160,13 @@ static void add_stack(struct finding *finding, const struct view_stack *stack)
 	trend_add(&finding->trend, &trend);
 }
 
+/* A sample weighs just the sampling interval; a mapping or a pair's block has its own size. */
+static bool has_few_samples(const struct profile_info *info, const struct trend *trend)
+{
+	return trend->final_bytes < MIN_TELLING_SAMPLES * info->sample_bytes &&
+	       trend->final_bytes % info->sample_bytes == 0 && !trend->mapped_bytes;
+}
+
 static void judge(const struct profile_info *info, struct finding *finding)
 {
 	struct judgement *judgement = &finding->judgement;
@@ -178,6 +187,12 @@ static void judge(const struct profile_info *info, struct finding *finding)
 	}
 	if (judgement->verdict >= VERDICT_LEVEL && finding->value < MIN_ADVISED_BYTES)
 		finding->advice = NULL;
+	if (judgement->verdict == VERDICT_GROWING && has_few_samples(info, &finding->trend)) {
+		judgement->verdict = VERDICT_LEVEL;
+		judgement->bytes_per_second = 0;
+		finding->advice = "It may be rising, but too few of its blocks were sampled to "
+				  "tell. Trace for longer, or lower --sample.";
+	}
 }
 
 static int compare_findings(const void *left, const void *right)

@@ -112,11 +112,30 @@ TEST(compilers_young_arenas_are_one_finding_and_no_leak)
 	assert_int_equal(findings.items->judgement.verdict, VERDICT_TRANSIENT);
 }
 
+TEST(few_samples_prove_no_growth)
+{
+	SCOPED(profile) struct profile *profile = profile_of_leaks();
+
+	profile_info(profile)->sample_bytes = MIB;
+	add_stack(profile, "a/App.many;malloc", 20 * MIB, true);
+	add_stack(profile, "a/App.few;malloc", 3 * MIB, true);
+	add_stack(profile, "a/App.handles;open_handle", 800, true);
+
+	SCOPED(view) struct view *view = view_new(profile, &(struct view_options){ 0 });
+	SCOPED(findings) finding_list findings = findings_of(view);
+
+	assert_string_equal(findings.items[1].site->name, "a/App.handles");
+	assert_int_equal(findings.items[1].judgement.verdict, VERDICT_GROWING);
+	assert_int_equal(findings.items[2].judgement.verdict, VERDICT_LEVEL);
+	assert_non_null(strstr(findings.items[2].advice, "--sample"));
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(site_is_the_nearest_frame_of_the_application),
 		cmocka_unit_test(small_leak_leads_and_small_level_stack_gets_no_advice),
+		cmocka_unit_test(few_samples_prove_no_growth),
 		cmocka_unit_test(compilers_young_arenas_are_one_finding_and_no_leak),
 	};
 

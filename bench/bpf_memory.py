@@ -13,4 +13,4 @@ def map_bytes(pid: int, largest_only: bool = False) -> int:
         fields = dict(line.split(":", 1) for line in lines if ":" in line)
         if "map_type" in fields:
             bytes_by_map[fields["map_id"]] = int(fields["memlock"])
-    return (max if largest_only else sum)(bytes_by_map.values())
+    return max(bytes_by_map.values()) if largest_only else sum(bytes_by_map.values())

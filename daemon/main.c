@@ -5,6 +5,7 @@
 #include "daemon/commands/commands.h"
 #include "include/types.h"
 
+#define VERSION "0.1.0"
 #define LARGE_BLOCK_BYTES (256 << 10)
 
 static const struct command {
@@ -15,11 +16,13 @@ static const struct command {
 	{ "record", command_record, "shows where a process uses CPU" },
 	{ "leaks", command_leaks, "shows where it allocates native memory that stays live" },
 	{ "memory", command_memory, "says at once where its resident memory is" },
+	{ "top", command_top, "shows the hottest frames, live" },
 	{ "convert", command_convert, "turns folded stacks or pprof into any format" },
 	{ "diff", command_diff, "shows what changed between two profiles" },
 	{ "ps", command_ps, "lists the JVMs on this host" },
 	{ "perfmap", command_perfmap,
 	  "writes a JVM's /tmp/perf-PID.map, for perf, bcc and bpftrace" },
+	{ "doctor", command_doctor, "says what works here, and how to mend what doesn't" },
 };
 
 static int print_help(void)
@@ -29,7 +32,13 @@ static int print_help(void)
 	     "Java.\n");
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		printf("  %-9s %s\n", commands[i].name, commands[i].purpose);
-	puts("\n`mixstack COMMAND --help` lists a command's flags.");
+	puts("\n"
+	     "  mixstack ps\n"
+	     "  mixstack record -p 4242 -d 30 -f cpu.html\n"
+	     "  mixstack leaks -p 4242 -d 2m\n"
+	     "\n"
+	     "`mixstack COMMAND --help` lists a command's flags, and `mixstack --version` the "
+	     "version.");
 	return EXIT_SUCCESS;
 }
 
@@ -43,8 +52,14 @@ int main(int argc, char **argv)
 		log_info("give a command, such as record or leaks (see `mixstack --help`)");
 		return EXIT_USAGE;
 	}
+	if (!strcmp(argv[1], "help") && argc == 3) {
+		argv[1] = argv[2];
+		argv[2] = "--help";
+	}
 	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
 		return print_help();
+	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V"))
+		return puts("mixstack " VERSION) < 0;
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (strcmp(argv[1], commands[i].name) == 0)
 			return commands[i].run(argc - 1, argv + 1);

@@ -5,6 +5,10 @@
 
 #include "include/types.h"
 
+#define KERNEL_HIDDEN_WARNING                                                    \
+	"kernel frames have no names, since /proc/kallsyms hides its addresses " \
+	"(it takes CAP_SYSLOG, and kernel.kptr_restrict below 2)"
+
 struct kernel_symbols;
 
 /* Either file may be NULL. If the kernel hides its addresses, nothing gets a name. */

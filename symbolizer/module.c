@@ -88,8 +88,9 @@ static void load_symbols(struct module *module, int root_fd)
 	if (open_elf(module, &file, &ignored) < 0)
 		return;
 	symtab_add_dynamic(&module->symbols, file);
-	if (!symtab_add_static(&module->symbols, file))
-		debug_file_add_symbols(&module->symbols, file, root_fd, module->path);
+	module->is_stripped =
+		!symtab_add_static(&module->symbols, file) &&
+		!debug_file_add_symbols(&module->symbols, file, root_fd, module->path);
 }
 
 void module_load(struct module *module, int root_fd)

@@ -15,6 +15,7 @@ struct module {
 	VEC(GElf_Phdr) segments;
 
 	struct symtab symbols;
+	bool is_stripped; /* only its exports have names */
 	struct unwind_table table;
 };
 

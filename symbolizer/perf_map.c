@@ -219,6 +219,11 @@ const char *perf_map_name(const struct perf_map *map, u64 pc)
 	return entry ? entry->name : NULL;
 }
 
+size_t perf_map_count(const struct perf_map *map)
+{
+	return map->count;
+}
+
 u64 perf_map_skipped_lines(const struct perf_map *map)
 {
 	return map->skipped_lines;

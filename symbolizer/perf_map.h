@@ -30,5 +30,6 @@ void perf_map_read(struct perf_map *map, int fd, u64 born_unix_ns);
 
 /* NULL if nothing is known to be there. The name lasts until the next refresh. */
 const char *perf_map_name(const struct perf_map *map, u64 pc);
+size_t perf_map_count(const struct perf_map *map);
 /* Lines that were malformed, or past a limit. */
 u64 perf_map_skipped_lines(const struct perf_map *map);

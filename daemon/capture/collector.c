@@ -125,17 +125,14 @@ bool collector_search_callers(struct collector *collector, u64 key,
 	return stack != NULL;
 }
 
-struct profile *collector_copy(struct collector *collector)
+struct profile *collector_copy(struct collector *collector, bool take)
 {
 	LOCKED(&collector->lock);
-	struct profile *copy = profile_new(EVENT_LEAKS);
-	const struct profile_loss *loss;
-	const char *note;
+	struct profile *copy = profile_new(profile_info(collector->profile)->event);
 
-	for (size_t i = 0; (loss = profile_loss(collector->profile, i)); i++)
-		profile_add_loss(copy, loss->reason, loss->value, 0);
-	for (size_t i = 0; (note = profile_note(collector->profile, i)); i++)
-		profile_add_note(copy, note);
+	profile_merge(copy, collector->profile);
+	if (take)
+		profile_clear_samples(collector->profile);
 	return copy;
 }
 

@@ -16,8 +16,8 @@ void collector_loss(struct collector *collector, const char *reason, u64 value, 
 /* Tells the user, once, and keeps the text with the result. */
 void collector_warn(struct collector *collector, const char *format, ...) PRINTF_LIKE(2);
 
-/* A leak report begins as a copy of the losses and warnings, so that there can be many. */
-struct profile *collector_copy(struct collector *collector);
+/* The samples, losses and warnings so far. With @take, the first two then start over. */
+struct profile *collector_copy(struct collector *collector, bool take);
 /* These two return false if the leak stack with this key has not arrived. */
 bool collector_add_leak(struct collector *collector, struct profile *profile, u64 key,
 			struct profile_sample sample);

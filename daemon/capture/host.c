@@ -11,6 +11,14 @@
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
 #define VERSION(major, minor, patch) ((major) << 24 | (minor) << 16 | (patch))
 
+static struct utsname this_host(void)
+{
+	struct utsname host;
+
+	uname(&host);
+	return host;
+}
+
 static u32 namespace_inode(const char *path, u32 first)
 {
 	struct stat status;
@@ -90,31 +98,56 @@ bool host_kernel_can_freeze(const char *release, const char *version)
 	       (number >= VERSION(6, 2, 0) && number < VERSION(6, 3, 10));
 }
 
-int host_check(bool allow_unsafe_kernel, struct error *err)
+static int check_btf(struct error *err)
 {
-	struct utsname host;
-
-	uname(&host);
-	if (check_capabilities(err) < 0 || check_proc(err) < 0)
-		return err->code;
 	if (access(KERNEL_BTF, R_OK) < 0)
 		return error_set(err, -ENOTSUP,
 				 "Linux %s has no " KERNEL_BTF " (use a kernel built "
 				 "with CONFIG_DEBUG_INFO_BTF, and mount /sys)",
-				 host.release);
+				 this_host().release);
+	return 0;
+}
+
+static int check_programs(struct error *err)
+{
 	if (libbpf_probe_bpf_prog_type(BPF_PROG_TYPE_KPROBE, NULL) != 1)
 		return error_set(err, -EPERM,
 				 "Linux %s refuses tracing programs (it needs "
 				 "CONFIG_BPF_EVENTS, and no lockdown or seccomp rule against bpf)",
-				 host.release);
+				 this_host().release);
 	if (libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_loop, NULL) != 1)
 		return error_set(err, -ENOTSUP, "Linux %s lacks bpf_loop (use 5.17 or later)",
-				 host.release);
-	if (!allow_unsafe_kernel && host_kernel_can_freeze(host.release, host.version))
+				 this_host().release);
+	return 0;
+}
+
+static int check_freezing(struct error *err)
+{
+	struct utsname host = this_host();
+
+	if (host_kernel_can_freeze(host.release, host.version))
 		return error_set(err, -ENOTSUP,
 				 "Linux %s can freeze when BPF reads a stack (upgrade "
 				 "to 6.1.36, 6.4 or later; if your vendor has mended it, "
 				 "pass " HOST_UNSAFE_KERNEL_FLAG ")",
 				 host.release);
+	return 0;
+}
+
+const struct host_requirement host_requirements[] = {
+	{ "privileges", "enough to load BPF programs and read processes", check_capabilities,
+	  false },
+	{ "/proc", "is this pid namespace's", check_proc, false },
+	{ "BTF", "the kernel describes its own types", check_btf, false },
+	{ "kernel", "has none of the known faults", check_freezing, false },
+	{ "BPF", "tracing programs and bpf_loop are there", check_programs, true },
+	{ 0 },
+};
+
+int host_check(bool allow_unsafe_kernel, struct error *err)
+{
+	for (const struct host_requirement *next = host_requirements; next->topic; next++)
+		if (!(allow_unsafe_kernel && next->check == check_freezing) && next->check(err) < 0)
+			return err->code;
 	return 0;
 }

@@ -7,6 +7,16 @@
 
 #define HOST_UNSAFE_KERNEL_FLAG "--unsafe-kernel"
 
+struct host_requirement {
+	const char *topic, *if_met;
+	int (*check)(struct error *err);
+	bool needs_privileges; /* without which it would fail for the wrong reason */
+};
+
+/* Ends with an empty entry. */
+extern const struct host_requirement host_requirements[];
+
+/* Fails with the first that is not met. */
 int host_check(bool allow_unsafe_kernel, struct error *err);
 
 /*

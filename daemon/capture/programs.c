@@ -120,13 +120,12 @@ static int load_twin(const struct mixstack_bpf *bpf, struct mixstack_bpf **out, 
 
 	if (!twin)
 		return error_errno(err, "open the BPF programs");
-	bpf_object__for_each_map(
-		map, twin->obj) if (bpf_map__reuse_fd(map,
-						      bpf_object__find_map_fd_by_name(
-							      bpf->obj, bpf_map__name(map))) <
-				    0) return error_errno(err, "share the BPF map %s",
-							  bpf_map__name(map));
-	bpf_object__for_each_program(program, twin->obj) bpf_program__set_autoload(program, false);
+	bpf_object__for_each_map(map, twin->obj)
+		if (bpf_map__reuse_fd(
+			    map, bpf_object__find_map_fd_by_name(bpf->obj, bpf_map__name(map))) < 0)
+			return error_errno(err, "share the BPF map %s", bpf_map__name(map));
+	bpf_object__for_each_program(program, twin->obj)
+		bpf_program__set_autoload(program, false);
 	choose_probe_programs(twin, true, LINK_SINGLE);
 	if (bpf_object__load(twin->obj) < 0)
 		return error_errno(err, "load the BPF programs");

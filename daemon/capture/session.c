@@ -33,6 +33,9 @@ struct session {
 	struct endings endings;
 	int epoll_fd;
 	u64 start_ns, round_end_ns;
+	/* What earlier windows have had. */
+	u64 window_start_ns;
+	struct drop_total drops_taken[DROP_COUNT];
 };
 
 static int take_record(void *context, void *record, size_t size)
@@ -94,10 +97,7 @@ static void read_kernel_symbols(struct process_context *context)
 
 	context->kernel = kernel_symbols_read(kallsyms, modules);
 	if (kernel_symbols_are_hidden(context->kernel))
-		collector_warn(
-			context->collector,
-			"kernel frames have no names, since /proc/kallsyms hides "
-			"its addresses (it takes CAP_SYSLOG, and kernel.kptr_restrict below 2)");
+		collector_warn(context->collector, KERNEL_HIDDEN_WARNING);
 }
 
 /* Waits for the workers for as long as they get somewhere. */
@@ -205,7 +205,10 @@ int session_start(const struct capture_options *options, struct session **out, s
 		launch_abort(&session->launch);
 		return err->code;
 	}
-	session->start_ns = now_ns();
+	throttling_read(&session->tracker.throttling, true);
+	vec_for_each(cgroup, &session->tracker.throttling.cgroups)
+		cgroup->first = cgroup->last;
+	session->start_ns = session->window_start_ns = now_ns();
 	session->info.event = options->event;
 	session->info.start_unix_ns = clock_ns(CLOCK_REALTIME);
 	session->info.period_ns = session->timers.period_ns;
@@ -253,7 +256,8 @@ struct session_progress session_progress(struct session *session)
 	};
 }
 
-static void add_losses(const struct process_context *context, struct profile *profile)
+static void add_drops(const struct session *session, const struct drop_total *drops,
+		      struct profile *profile)
 {
 	static const char *const reasons[DROP_COUNT] = {
 		[DROP_RING_FULL] = "the ring buffer was full",
@@ -264,22 +268,44 @@ static void add_losses(const struct process_context *context, struct profile *pr
 		[DROP_FREE] = "a free was dropped",
 		[DROP_UNMAP] = "the ring buffer was full",
 	};
-	u64 unnamed = __atomic_load_n(&context->queued_samples, __ATOMIC_RELAXED);
 
 	for (int why = 0; why < DROP_COUNT; why++)
-		profile_add_loss(profile, reasons[why], context->bpf->bss->drops[why].value,
-				 context->bpf->bss->drops[why].count);
-	profile_add_loss(profile, "a process's memory or files did not answer", unnamed, unnamed);
+		profile_add_loss(profile, reasons[why],
+				 drops[why].value - session->drops_taken[why].value,
+				 drops[why].count - session->drops_taken[why].count);
+}
+
+static void describe(const struct session *session, struct profile *profile, u64 end_ns)
+{
+	struct profile_info info = session->info;
+
+	info.start_unix_ns += session->window_start_ns - session->start_ns;
+	info.duration_ns = end_ns - session->window_start_ns;
+	info.leaks = profile_info(profile)->leaks;
+	*profile_info(profile) = info;
 }
 
 static struct profile *complete(const struct session *session, struct profile *profile, u64 end_ns)
 {
-	struct profile_info info = session->info;
+	u64 unnamed = __atomic_load_n(&session->context.queued_samples, __ATOMIC_RELAXED);
 
-	info.duration_ns = end_ns - session->start_ns;
-	info.leaks = profile_info(profile)->leaks;
-	*profile_info(profile) = info;
-	add_losses(&session->context, profile);
+	describe(session, profile, end_ns);
+	add_drops(session, session->context.bpf->bss->drops, profile);
+	profile_add_loss(profile, "a process's memory or files did not answer", unnamed, unnamed);
+	return profile;
+}
+
+struct profile *session_take_window(struct session *session)
+{
+	struct profile *profile = collector_copy(session->context.collector, true);
+	struct drop_total drops[DROP_COUNT];
+	u64 end_ns = now_ns();
+
+	memcpy(drops, session->context.bpf->bss->drops, sizeof(drops));
+	describe(session, profile, end_ns);
+	add_drops(session, drops, profile);
+	memcpy(session->drops_taken, drops, sizeof(drops));
+	session->window_start_ns = end_ns;
 	return profile;
 }
 
@@ -297,6 +323,18 @@ struct profile *session_interim(struct session *session)
 	return profile;
 }
 
+static void report_throttling(struct session *session)
+{
+	throttling_read(&session->tracker.throttling, true);
+	vec_for_each(cgroup, &session->tracker.throttling.cgroups) {
+		SCOPED(free) char *sentence = throttling_describe(cgroup, cgroup->first);
+
+		if (sentence)
+			collector_warn(session->context.collector,
+				       "%s, which no sample shows (raise its CPU limit)", sentence);
+	}
+}
+
 struct profile *session_finish(struct session *session)
 {
 	struct process_context *context = &session->context;
@@ -308,6 +346,7 @@ struct profile *session_finish(struct session *session)
 
 	u64 end_ns = now_ns();
 
+	report_throttling(session);
 	read_records(session);
 	drain(context->workers);
 	/* A probe that was running as the ledger froze may have sent one more stack. */

@@ -23,6 +23,8 @@ struct session_progress {
 
 struct session_progress session_progress(struct session *session);
 
+/* The samples since the last window. session_finish() then gives only the rest. */
+struct profile *session_take_window(struct session *session);
 /* A leak report of the capture so far. It is for another thread, while session_run() goes on. */
 struct profile *session_interim(struct session *session);
 /* Stops capturing, and gives the profile. */

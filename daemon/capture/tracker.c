@@ -73,6 +73,7 @@ int tracker_add(struct tracker *tracker, u32 pid, u32 watch_flags, bool prepare,
 	tracked->watch_flags = watch_flags;
 	set_serial(tracked, serial);
 	process_read_mappings(tracked->process, prepare);
+	throttling_add(&tracker->throttling, pid);
 	return 0;
 }
 
@@ -189,6 +190,7 @@ static void add_found(u32 pid, void *context)
 void tracker_catch_up(struct tracker *tracker, u64 time_ns)
 {
 	changes_apply(tracker->changes, time_ns, on_change, tracker);
+	throttling_read(&tracker->throttling, false);
 	if (tracker->scout)
 		scout_collect(tracker->scout, add_found, tracker);
 }

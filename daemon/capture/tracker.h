@@ -7,6 +7,7 @@
 #include "daemon/capture/changes.h"
 #include "daemon/capture/process.h"
 #include "daemon/capture/scout.h"
+#include "daemon/capture/throttling.h"
 
 struct tracker {
 	struct process_context *context;
@@ -14,6 +15,7 @@ struct tracker {
 	struct scout *scout; /* NULL unless the targets are described by a selector */
 	bool takes_all;
 	u32 found_count;
+	struct throttling throttling; /* of the processes that were added */
 	struct tracked *by_pid;
 	struct process *no_process; /* takes the stacks that have no user part */
 };

@@ -17,47 +17,17 @@
 #define DEFAULT_INTERIM_NS (60 * NS_PER_S)
 #define MAX_PIDS 1024
 
-enum {
-	FLAG_USER = FIRST_OWN_FLAG,
-	FLAG_ALL, /* these five are in the order of enum selector_kind */
-	FLAG_NAME,
-	FLAG_CONTAINER,
-	FLAG_CGROUP,
-	FLAG_UNIT,
-	FLAG_UNSAFE_KERNEL,
-	FLAG_SAMPLE,
-	FLAG_OLDER,
-	FLAG_BUDGET,
-	FLAG_PAIR,
-	FLAG_INTERIM,
-	FLAG_NO_RETURN_PROBES,
-};
-
-/* clang-format off */
-#define COMMON_FLAGS							\
-	{ "pid", required_argument, NULL, 'p' },			\
-	{ "all", no_argument, NULL, FLAG_ALL },				\
-	{ "name", required_argument, NULL, FLAG_NAME },			\
-	{ "container", required_argument, NULL, FLAG_CONTAINER },	\
-	{ "cgroup", required_argument, NULL, FLAG_CGROUP },		\
-	{ "unit", required_argument, NULL, FLAG_UNIT },			\
-	{ "user", required_argument, NULL, FLAG_USER },			\
-	{ "duration", required_argument, NULL, 'd' },			\
-	RESULT_FLAGS,							\
-	{ "unsafe-kernel", no_argument, NULL, FLAG_UNSAFE_KERNEL },	\
-	{ "verbose", no_argument, NULL, 'v' },				\
-	{ "help", no_argument, NULL, 'h' }
-/* clang-format on */
-
 static const struct option record_flags[] = {
-	COMMON_FLAGS,
+	CAPTURE_FLAGS,
+	RESULT_FLAGS,
 	{ "event", required_argument, NULL, 'e' },
 	{ "interval", required_argument, NULL, 'i' },
 	{ 0 },
 };
 
 static const struct option leaks_flags[] = {
-	COMMON_FLAGS,
+	CAPTURE_FLAGS,
+	RESULT_FLAGS,
 	{ "sample", required_argument, NULL, FLAG_SAMPLE },
 	{ "older", required_argument, NULL, FLAG_OLDER },
 	{ "budget", required_argument, NULL, FLAG_BUDGET },
@@ -118,10 +88,15 @@ static const char other_help[] =
 	"  -v, --verbose         show what is loaded, and the verifier's log\n"
 	"  -h, --help            show this\n";
 
+void capture_flags_print_own_help(const char *opening, const char *result_help)
+{
+	printf("%s%s%s\n%s", opening, common_help, result_help, other_help);
+}
+
 void capture_flags_print_help(enum profile_event event)
 {
-	printf("%s%s%s\n%s", event == EVENT_LEAKS ? leaks_help : record_help, common_help,
-	       result_flags_help, other_help);
+	capture_flags_print_own_help(event == EVENT_LEAKS ? leaks_help : record_help,
+				     result_flags_help);
 }
 
 static int add_pids(struct capture_options *capture, const char *list, struct error *err)
@@ -214,7 +189,7 @@ static int take_selector(struct capture_options *capture, enum selector_kind kin
 	return 0;
 }
 
-static int take_flag(int flag, const char *value, void *context, struct error *err)
+int capture_flags_take(int flag, const char *value, void *context, struct error *err)
 {
 	struct capture_request *request = context;
 	int taken = result_flags_take(flag, value, &request->result, err);
@@ -284,8 +259,9 @@ static int check_request(const struct capture_options *capture, const char *comm
 	return 0;
 }
 
-int capture_flags_parse(enum profile_event event, int argc, char **argv,
-			struct capture_request *request, struct error *err)
+int capture_flags_parse_own(enum profile_event event, int argc, char **argv,
+			    const struct option *flags, flag_handler *handle,
+			    struct capture_request *request, struct error *err)
 {
 	bool is_leaks = event == EVENT_LEAKS;
 
@@ -297,8 +273,7 @@ int capture_flags_parse(enum profile_event event, int argc, char **argv,
 		.interim_ns = is_leaks ? DEFAULT_INTERIM_NS : 0,
 	};
 
-	int rest = flags_parse(argc, argv, is_leaks ? leaks_flags : record_flags, true, take_flag,
-			       request, err);
+	int rest = flags_parse(argc, argv, flags, true, handle, request, err);
 
 	if (rest < 0 || request->wants_help)
 		return MIN(rest, 0);
@@ -309,4 +284,12 @@ int capture_flags_parse(enum profile_event event, int argc, char **argv,
 	request->capture.per_thread = request->result.view.threads || request->result.view.pools;
 	request->capture.command = rest < argc ? argv + rest : NULL;
 	return check_request(&request->capture, argv[0], err);
+}
+
+int capture_flags_parse(enum profile_event event, int argc, char **argv,
+			struct capture_request *request, struct error *err)
+{
+	return capture_flags_parse_own(event, argc, argv,
+				       event == EVENT_LEAKS ? leaks_flags : record_flags,
+				       capture_flags_take, request, err);
 }

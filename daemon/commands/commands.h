@@ -9,6 +9,8 @@
 
 int command_record(int argc, char **argv);
 int command_leaks(int argc, char **argv);
+int command_top(int argc, char **argv);
+int command_doctor(int argc, char **argv);
 int command_memory(int argc, char **argv);
 int command_convert(int argc, char **argv);
 int command_diff(int argc, char **argv);

@@ -69,12 +69,8 @@ struct profile *profile_new(enum profile_event event)
 	return profile;
 }
 
-void profile_free(struct profile *profile)
+void profile_clear_samples(struct profile *profile)
 {
-	if (!profile)
-		return;
-	hash_free(profile->string_table, free);
-	hash_free(profile->frame_table, free);
 	hash_free(profile->stack_table, free);
 	hash_free(profile->sample_table, free);
 	hash_free(profile->process_table, free);
@@ -82,11 +78,22 @@ void profile_free(struct profile *profile)
 		free((char *)(*loss)->reason);
 		free(*loss);
 	}
+	vec_free(&profile->samples);
+	vec_free(&profile->losses);
+	profile->totals = (struct profile_totals){ 0 };
+	profile->stack_frames = 0;
+}
+
+void profile_free(struct profile *profile)
+{
+	if (!profile)
+		return;
+	profile_clear_samples(profile);
+	hash_free(profile->string_table, free);
+	hash_free(profile->frame_table, free);
 	vec_for_each(note, &profile->notes)
 		free(*note);
 	vec_free(&profile->frames);
-	vec_free(&profile->samples);
-	vec_free(&profile->losses);
 	vec_free(&profile->notes);
 	free(profile->info);
 	free(profile);
@@ -332,6 +339,31 @@ void profile_add_note(struct profile *profile, const char *note)
 			return;
 	}
 	vec_push(&profile->notes, MOVE(clean));
+}
+
+void profile_merge(struct profile *profile, const struct profile *part)
+{
+	/* One more than the id here, so that 0 is a frame that has not come up yet. */
+	SCOPED(free) u32 *ids = xcalloc(part->frames.count, sizeof(*ids));
+	VEC(u32) frames = { 0 };
+
+	vec_for_each(sample, &part->samples) {
+		struct profile_sample copy = **sample;
+
+		frames.count = 0;
+		for (const u32 *id = copy.frames; id < copy.frames + copy.depth; id++) {
+			ids[*id] =
+				ids[*id] ?: 1 + profile_add_frame(profile, part->frames.items[*id]);
+			vec_push(&frames, ids[*id] - 1);
+		}
+		copy.frames = frames.items;
+		profile_add_sample(profile, &copy);
+	}
+	vec_for_each(loss, &part->losses)
+		profile_explain_loss(profile, (*loss)->reason, (*loss)->value);
+	vec_for_each(note, &part->notes)
+		profile_add_note(profile, *note);
+	vec_free(&frames);
 }
 
 const struct named_frame *profile_frame(const struct profile *profile, size_t id)

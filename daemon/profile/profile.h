@@ -105,6 +105,11 @@ void profile_explain_loss(struct profile *profile, const char *reason, u64 value
 /* A sentence for the reader of the result, such as what is missing. Repeats are dropped. */
 void profile_add_note(struct profile *profile, const char *note);
 
+/* Adds the samples, losses and notes of @part. */
+void profile_merge(struct profile *profile, const struct profile *part);
+/* Drops the samples and losses. Frames keep their ids. */
+void profile_clear_samples(struct profile *profile);
+
 /* Each of these gives NULL past the last one. Pointers last as long as the profile. */
 const struct named_frame *profile_frame(const struct profile *profile, size_t id);
 const struct profile_sample *profile_sample(const struct profile *profile, size_t index);

@@ -135,13 +135,15 @@ static void add_mini_debug_info(struct symtab *tab, const struct elf_file *file)
 		symtab_add_static(tab, debug);
 }
 
-void debug_file_add_symbols(struct symtab *tab, const struct elf_file *file, int root_fd,
+bool debug_file_add_symbols(struct symtab *tab, const struct elf_file *file, int root_fd,
 			    const char *path)
 {
 	struct identity wanted = { 0 };
+	size_t known = tab->functions.count;
 
 	wanted.build_id_size = dwelf_elf_gnu_build_id(file->elf, (const void **)&wanted.build_id);
 	if (!add_by_build_id(tab, root_fd, &wanted) &&
 	    !add_by_link(tab, file, root_fd, path, &wanted))
 		add_mini_debug_info(tab, file);
+	return tab->functions.count > known;
 }

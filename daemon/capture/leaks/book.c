@@ -172,8 +172,7 @@ static void hand_out_blocks(struct book *book, bool take)
 	if (ledger_each_block(book->bpf, take, take ? take_block : list_block, book, &err) < 0)
 		collector_warn(book->collector, "some blocks may have been freed unseen: %s",
 			       err.text);
-	for_each_tenant(tenant, book)
-	{
+	for_each_tenant(tenant, book) {
 		(take ? estate_doubt : estate_mark)(tenant->estate, tenant->taken.items,
 						    tenant->taken.count);
 		vec_free(&tenant->taken);
@@ -192,8 +191,9 @@ void book_doubt_all(struct book *book, u64 missed_ns)
 
 void book_refresh(struct book *book, bool at_once)
 {
-	for_each_tenant(tenant, book) if (!tenant->has_ended)
-		estate_refresh(tenant->estate, at_once);
+	for_each_tenant(tenant, book)
+		if (!tenant->has_ended)
+			estate_refresh(tenant->estate, at_once);
 	workers_wake(book->workers);
 }
 
@@ -252,9 +252,9 @@ static void take_point(struct book *book)
 		book->scale = (struct trend_scale){ 2 * book->scale.step_ns, TREND_POINTS / 2 };
 	}
 	ledger_each_stack(book->bpf, take_stack_point, book, &ignored);
-	for_each_tenant(tenant, book) if (estate_read(tenant->estate, take_holding_point, book,
-						      &first, &last))
-		book->resident_bytes[book->scale.points] += last.resident_bytes;
+	for_each_tenant(tenant, book)
+		if (estate_read(tenant->estate, take_holding_point, book, &first, &last))
+			book->resident_bytes[book->scale.points] += last.resident_bytes;
 	book->scale.points++;
 }
 
@@ -309,8 +309,7 @@ static void tally_estates(struct book *book, struct leak_info *info)
 {
 	struct footprint first, last;
 
-	for_each_tenant(tenant, book)
-	{
+	for_each_tenant(tenant, book) {
 		if (!estate_read(tenant->estate, tally_holding, book, &first, &last))
 			continue;
 		info->first_resident_bytes += first.resident_bytes;

@@ -192,11 +192,12 @@ void estate_mark(struct estate *estate, const struct doubtful_block *blocks, siz
 
 static void on_doubt(struct estate *estate, const struct chore *chore)
 {
-	for_each_block(taken, chore) if (!limbo_add(&estate->limbo, &taken->key, &taken->block))
-		collector_loss(
-			estate->collector, "too many blocks were live at a pause",
-			block_weight(&taken->key, taken->block.size, estate->limbo.sample_bytes),
-			1);
+	for_each_block(taken, chore)
+		if (!limbo_add(&estate->limbo, &taken->key, &taken->block))
+			collector_loss(estate->collector, "too many blocks were live at a pause",
+				       block_weight(&taken->key, taken->block.size,
+						    estate->limbo.sample_bytes),
+				       1);
 	limbo_drop_marks(&estate->limbo);
 	vec_for_each(region, &estate->regions)
 		region->is_unproven = true;

@@ -175,8 +175,7 @@ void probes_add(struct probes *probes, u32 pid, struct file *file, const struct 
 
 	if (probes->uprobes->bpf->bss->ledger_is_frozen)
 		return;
-	for_each_set(set, probes, pid)
-	{
+	for_each_set(set, probes, pid) {
 		if (set->plan == plan)
 			return;
 		if (set->file == file)
@@ -204,15 +203,15 @@ void probes_remove(struct probes *probes, u32 pid)
 {
 	LOCKED(&probes->lock);
 
-	for_each_set(set, probes, pid) drop(set);
+	for_each_set(set, probes, pid)
+		drop(set);
 }
 
 void probes_renew(struct probes *probes, u32 pid)
 {
 	LOCKED(&probes->lock);
 
-	for_each_set(set, probes, pid)
-	{
+	for_each_set(set, probes, pid) {
 		set->needs_renewal = true;
 		post(set);
 	}
@@ -225,8 +224,7 @@ void probes_set_level(struct probes *probes, enum trace_level level)
 	if (probes->level == level)
 		return;
 	probes->level = level;
-	for_each_set(set, probes, 0)
-	{
+	for_each_set(set, probes, 0) {
 		set_admits(set, false);
 		post(set);
 	}

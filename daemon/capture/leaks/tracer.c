@@ -67,10 +67,7 @@ int tracer_new(const struct capture_options *options, struct mixstack_bpf *bpf,
 	pthread_mutex_init(&tracer->lock, NULL);
 	tracer->keeps_returns = options->no_return_probes || traps_return_may_kill();
 	if (tracer->keeps_returns && !options->no_return_probes)
-		collector_warn(
-			collector,
-			"this kernel's return probes can kill a process that has a seccomp "
-			"filter, so slower probes are used (Linux 6.12.14 and 6.14 mend it)");
+		collector_warn(collector, TRAPS_SECCOMP_WARNING);
 	return traps_measure(&tracer->uprobes, err);
 }
 
@@ -352,7 +349,7 @@ struct profile *tracer_report(struct tracer *tracer, u64 time_ns)
 			       "a process's memory did not answer, so its mappings "
 			       "and resident size are out of date");
 
-	struct profile *profile = collector_copy(tracer->collector);
+	struct profile *profile = collector_copy(tracer->collector, false);
 
 	profile_info(profile)->leaks = tracer_progress(tracer);
 	book_report(tracer->book, profile, time_ns, time_ns - MIN(older_ns, time_ns));

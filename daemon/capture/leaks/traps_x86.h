@@ -3,6 +3,10 @@
 
 #include "daemon/capture/leaks/uprobes.h"
 
+#define TRAPS_SECCOMP_WARNING                                                                  \
+	"this kernel's return probes can kill a process that has a seccomp filter, so slower " \
+	"probes are used (upgrade to Linux 6.12.14, 6.14 or later)"
+
 /* Measures each kind of trap, and tells the BPF programs, which meter their cost by it. */
 int traps_measure(const struct uprobes *uprobes, struct error *err);
 

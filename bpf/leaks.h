@@ -10,6 +10,8 @@
 #define MAX_INNER_STACK_BYTES (1 << 20)
 #define MAX_CALL_NS NS_PER_S
 #define MAX_ERRNO 4095
+/* Added to the key of a pending pthread_create, so that it does not hide the calls inside it. */
+#define STARTS_THREAD (1U << 31)
 
 /* Set once the capture is over, so that detaching the probes changes nothing. */
 bool ledger_is_frozen;
@@ -71,7 +73,7 @@ static __always_inline bool hit_begin(struct hit *hit, struct pt_regs *regs)
 	hit->cookie.value = bpf_get_attach_cookie(regs);
 	hit->meter = &meters[bpf_get_smp_processor_id() % METER_SLOTS];
 	hit->pid = process_pid(hit->task);
-	hit->thread = hit->task->pid;
+	hit->thread = hit->task->pid | (hit->cookie.shape.kind == CALL_THREAD ? STARTS_THREAD : 0);
 	site_hits[hit->cookie.site % MAX_PROBE_SITES] += 1;
 
 	u32 pid = hit->pid;
@@ -185,6 +187,8 @@ static __always_inline bool leaks_enter(const struct hit *hit, const u64 argumen
 		fresh.old_block.size = arguments[2];
 	} else if (shape.kind == CALL_MREMAP || shape.kind == CALL_MUNMAP) {
 		leaks_send_unmap(hit, key.address, arguments[2], 0);
+	} else if (shape.kind == CALL_THREAD) {
+		fresh.region_flags = REGION_IS_TAKEN | REGION_IS_RESERVATION;
 	} else if (shape.old) {
 		/* Such a function takes the address of the pointer. */
 		if (shape.old == shape.out)
@@ -284,7 +288,7 @@ static __always_inline void leaks_return(const struct hit *hit, const struct pen
 {
 	enum call_kind kind = call->cookie.shape.kind;
 	struct block_key key = { leaks_new_address(call, result), hit->serial, call->cookie.pair };
-	bool is_region = kind == CALL_MMAP || kind == CALL_MREMAP;
+	bool is_region = kind == CALL_MMAP || kind == CALL_MREMAP || kind == CALL_THREAD;
 
 	if (!key.address) {
 		/* A realloc that fails leaves the old block, unless it was to size 0. */
@@ -385,6 +389,8 @@ int on_thread_exit(u64 *arguments)
 	struct task_struct *task = (void *)arguments[0];
 	u32 thread = task->pid, tid = process_tid(task);
 
+	bpf_map_delete_elem(&pending_calls, &thread);
+	thread |= STARTS_THREAD;
 	bpf_map_delete_elem(&pending_calls, &thread);
 	if (!bpf_map_lookup_elem(&followed_threads, &tid) ||
 	    bpf_map_delete_elem(&followed_threads, &tid) || !task->signal->live.counter ||

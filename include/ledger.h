@@ -41,6 +41,7 @@ enum call_kind {
 	CALL_MMAP,
 	CALL_MREMAP,
 	CALL_MUNMAP,
+	CALL_THREAD, /* stores a handle that lies in the new thread's stack */
 };
 
 /* What a function does with its arguments, which count from 1. 0 stands for none. */

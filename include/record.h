@@ -141,6 +141,7 @@ enum region_flags {
 	REGION_IS_STACK = 1 << 1,
 	REGION_IS_FIXED = 1 << 2, /* by mmap, in place of whatever was there */
 	REGION_IS_MOVED = 1 << 3, /* by mremap, so it is whatever the old range was */
+	REGION_IS_TAKEN = 1 << 4, /* the stack that holds this address has a new thread */
 };
 
 /* Why BPF programs dropped a sample or a block. */

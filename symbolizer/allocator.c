@@ -114,6 +114,7 @@ static const struct known_function mapping_functions[] = {
 	{ "mmap64", MAKES(.kind = CALL_MMAP, .old = 1, .size = 2) },
 	{ "mremap", MAKES(.kind = CALL_MREMAP, .old = 1, .size = 3) },
 	{ "munmap", { .kind = CALL_MUNMAP, .old = 1 } },
+	{ "pthread_create", MAKES(.kind = CALL_THREAD, .out = 1) },
 	{ 0 },
 };
 /* clang-format on */

@@ -164,6 +164,13 @@ def test_executors_that_are_never_shut_down_grow(story):
     check_forgotten_executors(story)
 
 
+def test_executors_that_are_shut_down_are_not_blamed(story):
+    """The C library hands the stacks of their threads on to those that stay."""
+    assert all(finding.bytes < 2 * MIB
+               for finding in story.report.having("workloads/JdkLeaks.shutDownExecutor")), story
+    assert "workloads/JdkLeaks.shutDownExecutor" not in story.growing_sites(), story.report.text
+
+
 def test_compilers_arenas_are_its_own_and_leave_the_report(jdk_reports):
     early, story = jdk_reports
     (arenas,) = early.having(COMPILER_THREAD)

@@ -117,7 +117,7 @@ static void add_ret_instructions(struct draft *draft, const struct entry_point *
 
 static u32 count_arguments(struct call_shape shape)
 {
-	if (shape.kind >= CALL_MMAP)
+	if (shape.kind >= CALL_MMAP && shape.kind <= CALL_MUNMAP)
 		return shape.kind == CALL_MUNMAP ? 2 : 4;
 	return MAX(MAX(shape.size, shape.count), MAX(shape.old, shape.out));
 }

@@ -66,8 +66,25 @@ void regions_cut(region_list *regions, u64 begin, u64 end, u64 time_ns)
 	}
 }
 
+/* glibc hands the stacks of threads that have exited to new ones, whoever mapped them. */
+static void hand_over(region_list *regions, const struct region_record *change)
+{
+	struct region *region = vec_floor(regions, begin, change->address);
+
+	if (!region || change->address >= region->end || !(region->flags & REGION_IS_STACK) ||
+	    !change->stack)
+		return;
+	region->stack = change->stack;
+	region->birth_ns = change->header.time_ns;
+}
+
 bool regions_apply(region_list *regions, const struct region_record *change)
 {
+	if (change->flags & REGION_IS_TAKEN) {
+		hand_over(regions, change);
+		return true;
+	}
+
 	const struct region *old = region_at(regions, change->old_address ?: change->address);
 	struct region fresh = { .begin = change->address,
 				.end = page_end(change->address, change->size),

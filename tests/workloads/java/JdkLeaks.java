@@ -74,6 +74,12 @@ public final class JdkLeaks {
         executor.execute(Thread::yield);
     }
 
+    private static void shutDownExecutor() {
+        ExecutorService executor = Executors.newFixedThreadPool(1);
+        executor.execute(Thread::yield);
+        executor.shutdown();
+    }
+
     private static int readFile(FileChannel file) throws Exception {
         return file.read(CONTENTS.duplicate(), 0);
     }
@@ -105,6 +111,7 @@ public final class JdkLeaks {
                 .add(tick -> forgetInflaters())
                 .add(tick -> keepBuffer())
                 .add(tick -> forgetExecutor())
+                .add(tick -> shutDownExecutor())
                 .add(tick -> POOL.submit(read).get())
                 .serve(JdkLeaks::handle);
     }

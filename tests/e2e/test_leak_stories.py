@@ -271,3 +271,4 @@ def test_jvm_that_the_oom_killer_ends_gets_the_full_report(one_jdk):
     assert (leak.verdict, leak.site) == ("growing", "workloads/Swelling.keepBuffer"), report.text
     assert limit - 80 * MIB < leak.bytes == leak.blocks * MIB <= limit
     assert (report.facts["Whole stacks"], report.facts["Lost"]) == ("100.0%", "nothing")
+    assert size_in(report.facts["Resident"], "^{}") == pytest.approx(leak.bytes, 0.2), report.text

@@ -1,5 +1,7 @@
 #include "daemon/capture/leaks/estate.h"
 
+#include <fcntl.h>
+
 #include "common/clock.h"
 #include "common/lock.h"
 #include "daemon/capture/leaks/limbo.h"
@@ -33,6 +35,7 @@ struct estate {
 	struct limbo limbo;
 	u64 heap[2];
 	u64 next_reading_ns;
+	u64 repeated_bytes; /* as of the last reading */
 	bool has_ended;
 
 	pthread_mutex_t lock;
@@ -66,14 +69,11 @@ static void read_footprint(struct estate *estate)
 	struct resident resident;
 	struct error ignored;
 
-	/* The JVM may be yet to start. */
-	if (!estate->java.jvm) {
-		standalone_jvm_clear(&estate->java);
-		standalone_jvm_open(&estate->java, estate->target.pid, &ignored);
-	}
 	if (resident_read(&estate->target, estate->java.jvm, &resident, &ignored) < 0 ||
 	    !resident.total)
 		return;
+
+	estate->repeated_bytes = resident.repeated_bytes;
 
 	LOCKED(&estate->lock);
 	estate->last = (struct footprint){
@@ -82,6 +82,22 @@ static void read_footprint(struct estate *estate)
 	};
 	estate->first = estate->has_footprint ? estate->first : estate->last;
 	estate->has_footprint = true;
+}
+
+/* The total alone costs next to nothing, and keeps the last reading of a dying process fresh. */
+static void read_total(struct estate *estate)
+{
+	SCOPED(fd) int fd = target_open_proc(&estate->target, "statm", O_RDONLY);
+	char text[128] = "";
+
+	if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0)
+		return;
+
+	u64 bytes = strtoull(text + strcspn(text, " "), NULL, 10) * PAGE_BYTES;
+	LOCKED(&estate->lock);
+
+	if (bytes > estate->repeated_bytes)
+		estate->last.resident_bytes = bytes - estate->repeated_bytes;
 }
 
 static bool open_memory(struct estate *estate)
@@ -93,7 +109,16 @@ static bool open_memory(struct estate *estate)
 
 static void read_process(struct estate *estate)
 {
-	u64 begin_ns = now_ns();
+	struct error ignored;
+
+	/* The JVM may be yet to start. */
+	if (!estate->java.jvm) {
+		standalone_jvm_clear(&estate->java);
+		standalone_jvm_open(&estate->java, estate->target.pid, &ignored);
+	}
+
+	/* By the clock, one preemption on a busy machine would put off the next for seconds. */
+	u64 begin_ns = now_ns(), begin_cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	/* If the thread whose folder this is has exited, the next reading takes another's. */
 	scoped_fd(&estate->target.proc_fd);
@@ -102,7 +127,8 @@ static void read_process(struct estate *estate)
 	regions_measure(&estate->regions, &estate->target);
 	if (open_memory(estate))
 		limbo_check(&estate->limbo, &estate->target);
-	estate->next_reading_ns = begin_ns + (now_ns() - begin_ns) * READING_SHARE;
+	estate->next_reading_ns =
+		begin_ns + (clock_ns(CLOCK_THREAD_CPUTIME_ID) - begin_cpu_ns) * READING_SHARE;
 }
 
 static void publish(struct estate *estate)
@@ -120,6 +146,8 @@ static void on_refresh(struct estate *estate, const struct chore *chore)
 	regions_cut(&estate->regions, estate->heap[0], estate->heap[1], UINT64_MAX);
 	if (!estate->has_ended && (chore->data[0] || now_ns() >= estate->next_reading_ns))
 		read_process(estate);
+	else if (!estate->has_ended)
+		read_total(estate);
 	publish(estate);
 }
 

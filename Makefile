@@ -20,7 +20,10 @@ PPROF_HEADER := $(BUILD)/pprof.pb-c.h
 .SECONDARY:
 .DELETE_ON_ERROR:
 
-all: $(BUILD)/mixstack
+all: $(BUILD)/mixstack $(BUILD)/mixstack.1
+
+$(BUILD)/mixstack.1: $(BUILD)/mixstack deploy/mixstack.1.in scripts/make-man-page
+	scripts/make-man-page $(BUILD)/mixstack deploy/mixstack.1.in > $@
 
 $(BUILD)/mixstack: $(BUILD)/daemon/main.o $(BUILD)/libmixstack.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBS)

@@ -145,7 +145,10 @@ static __always_inline void leaks_send_unmap(const struct hit *hit, u64 address,
 static __always_inline u32 leaks_region_flags(u64 protection, u64 flags)
 {
 	bool is_stack = flags & (MAP_STACK | MAP_GROWSDOWN);
-	bool is_reservation = is_stack || flags & MAP_NORESERVE || (u32)protection == PROT_NONE;
+	/* A fixed mapping opens up part of a reservation, as a JVM does long before it uses that.
+	 */
+	bool is_reservation =
+		is_stack || flags & (MAP_NORESERVE | MAP_FIXED) || (u32)protection == PROT_NONE;
 
 	return (is_stack ? REGION_IS_STACK : 0) | (is_reservation ? REGION_IS_RESERVATION : 0) |
 	       (flags & MAP_FIXED ? REGION_IS_FIXED : 0);

@@ -5,7 +5,8 @@ TIDY = xargs -P 2 -I {} clang-tidy --quiet {} --
 TIDY_BPF = $(call lint_files,'bpf/mixstack.bpf.c')
 TIDY_PROFILED = $(call lint_files,'tests/workloads/*.c' 'examples/*.c')
 TIDY_HOST = $(filter-out bpf/% $(TIDY_PROFILED),$(call lint_files,'*.c'))
-SHELL_SCRIPTS = $(shell grep -lIE '^.!/bin/(bash|sh|busybox sh)$$' $(call lint_files))
+SHELL_SCRIPTS = $(call lint_files,'*.bash') \
+	$(shell grep -lIE '^.!/bin/(bash|sh|busybox sh)$$' $(call lint_files))
 
 .PHONY: lint lint-format lint-tidy lint-python lint-shell
 

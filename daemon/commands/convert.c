@@ -173,8 +173,8 @@ static int command(bool is_diff, int argc, char **argv)
 	if (rest < 0)
 		return command_fail(&err, EXIT_USAGE);
 	if (request.wants_help) {
-		printf("%s\n%s\n%s", is_diff ? diff_help : convert_help, input_help,
-		       result_flags_help);
+		printf("%s\n%s\n%s\nOther:\n  -h, --help            show this\n",
+		       is_diff ? diff_help : convert_help, input_help, result_flags_help);
 		return EXIT_SUCCESS;
 	}
 

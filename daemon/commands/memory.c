@@ -17,6 +17,8 @@ static const char help[] =
 	"Splits a process's resident memory into Java heap, metaspace, code cache, thread stacks,\n"
 	"malloc, files and other, beside its direct buffers and its cgroup's limit.\n"
 	"\n"
+	"  mixstack memory 4242\n"
+	"\n"
 	"  -o, --output FORMAT   text, or json for exact figures\n"
 	"  -h, --help            show this\n";
 

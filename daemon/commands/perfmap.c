@@ -21,6 +21,8 @@ static const char help[] =
 	"Writes /tmp/perf-PID.map for a running JVM, so that perf, bcc and bpftrace name its "
 	"code.\n"
 	"\n"
+	"  mixstack perfmap 4242 && perf top -p 4242\n"
+	"\n"
 	"  -w, --watch   write it again each second, until Ctrl-C or the JVM's exit\n"
 	"  -h, --help    show this\n";
 

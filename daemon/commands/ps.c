@@ -40,7 +40,11 @@ struct inspection {
 
 static const char help[] =
 	"Usage: mixstack ps\n"
-	"Lists the JVMs that are running: pid, version, main class, container and systemd unit.\n";
+	"Lists the JVMs that are running: pid, version, main class, container and systemd unit.\n"
+	"\n"
+	"  mixstack ps\n"
+	"\n"
+	"  -h, --help   show this\n";
 
 /* Cells have no spaces, so that awk can split a row. */
 static void add_row(struct listing *listing, struct row row)

@@ -55,6 +55,12 @@ def jdk(request):
 
 
 @pytest.fixture(scope="session")
+def one_jdk():
+    """For what does not depend on the version."""
+    return chosen_jdks()[len(chosen_jdks()) // 2]
+
+
+@pytest.fixture(scope="session")
 def java21_classes(jdk, tmp_path_factory):
     classes = tmp_path_factory.mktemp("java21")
     compile_java21(jdk, classes)

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import pytest
 
 from harness import isolation, mixstack
-from harness.jdk import chosen_jdks
 from harness.leak_report import Report, size_in
 from harness.workload import WORKLOADS, Workload, java_command, start_java
 
@@ -60,11 +59,6 @@ def tell(command):
     with Workload(command) as jvm, mixstack.leaks(jvm, "-o", "text") as capture:
         jvm.run("start")
         return conclude(jvm, capture)
-
-
-@pytest.fixture(scope="module")
-def one_jdk():
-    return chosen_jdks()[len(chosen_jdks()) // 2]
 
 
 def compiler_bytes(report):

@@ -78,14 +78,13 @@ def _child_of(pid: int) -> Optional[int]:
 
 
 def _cpu_seconds_at_end(pid: int, seconds: float) -> float:
-    """The last reading before the process exits, or is killed for lack of time."""
+    """The last reading before the process exits, or the time is up."""
     deadline = time.monotonic() + seconds
     used = 0.0
     with suppress(FileNotFoundError, ProcessLookupError):
         while time.monotonic() < deadline:
             time.sleep(0.01)
             used = _cpu_seconds(pid)
-        os.kill(pid, signal.SIGKILL)
     return used
 
 
@@ -98,8 +97,10 @@ def javac(setting: Setting) -> Recording:
                           setting.jdk.javac, *flags, "-d", setting.folder, *sources) as capture:
         child = capture.wait_for("javac", lambda: _child_of(capture.pid))
         used = _cpu_seconds_at_end(child, setting.seconds)
-        result = capture.finish()
-    assert result.status in (0, 128 + signal.SIGKILL), result.stderr
+        result = capture.stop()
+        with suppress(ProcessLookupError):
+            os.kill(child, signal.SIGKILL)
+    assert result.status == 0, result.stderr
     return Recording(Profile.parse(output.read_text()), result.stderr, used)
 
 

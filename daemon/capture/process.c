@@ -8,6 +8,9 @@
 #include "daemon/capture/naming.h"
 #include "daemon/capture/publish.h"
 
+/* A starting JVM runs a few stubs before it can be read. This many stacks wait for that. */
+#define MAX_EARLY_STACKS 32
+
 /* Work for a process's strand. Which fields count depends on @run. */
 struct task {
 	struct job job;
@@ -48,6 +51,7 @@ struct process {
 	u64 perf_map_read_at_ns;
 
 	struct task *waiting_stacks;
+	u32 early_stack_count; /* of the times that one has waited */
 	VEC(u32) awaited_files;
 	bool has_ended;
 };
@@ -184,14 +188,23 @@ static void open_jvm(struct process *process)
 				jvm_interpreter_table(process->jvm));
 }
 
+static bool jvm_is_starting(const struct process *process)
+{
+	return process->libjvm && file_is_loaded(process->libjvm) && !process->jvm &&
+	       !process->jvm_is_unreadable;
+}
+
 /* Looks for the JVM, unless it was looked for after @time_ns. Returns whether it is newly found. */
 static bool find_jvm(struct process *process, u64 time_ns)
 {
-	if (!process->libjvm || !file_is_loaded(process->libjvm) || process->jvm ||
-	    process->jvm_is_unreadable || process->jvm_tried_at_ns > time_ns)
+	if (!jvm_is_starting(process) || process->jvm_tried_at_ns > time_ns)
 		return false;
 	open_jvm(process);
-	return process->jvm || process->jvm_is_unreadable;
+	if (jvm_is_starting(process))
+		return false;
+	/* The file is loaded, so this only has the stacks that wait tried again. */
+	await_file(process, process->libjvm);
+	return true;
 }
 
 /* Puts a better walk in place of BPF's, if there is one. Returns a file that it needs first. */
@@ -210,6 +223,9 @@ static struct file *walk_again(struct process *process, const struct address_spa
 		code = view_of(process, space);
 		replay_run(&replay);
 	}
+	if (replay.needs_jvm && !process->has_ended &&
+	    process->early_stack_count++ < MAX_EARLY_STACKS)
+		return process->libjvm;
 	naming_pin(&process->naming, &code, replay.frames, replay.frame_count);
 	/* Once classes are unloaded, others may be where these frames point. */
 	if (replay.read_java_frames && jvm_unload_count(process->jvm) != stack->start->unload_count)
@@ -296,7 +312,8 @@ static void on_stack(struct process *process, struct task *task)
 	if (needed) {
 		task->space = task->space ?: address_space_get(process->space);
 		DL_APPEND(process->waiting_stacks, task);
-		await_file(process, needed);
+		if (needed != process->libjvm || !jvm_is_starting(process))
+			await_file(process, needed);
 		return;
 	}
 	if (task->space)
@@ -406,6 +423,8 @@ static void on_end(struct process *process, struct task *task)
 {
 	(void)task;
 	process->has_ended = true;
+	if (process->waiting_stacks && jvm_is_starting(process))
+		await_file(process, process->libjvm);
 }
 
 struct process *process_new(struct process_context *context, u32 pid, struct process *parent)

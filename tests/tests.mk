@@ -12,6 +12,8 @@ BENCHMARKS ?=
 VM_TESTS := tests/e2e/test_each_capture.py tests/e2e/test_whole_machine.py \
 	tests/e2e/test_leak_safety.py::test_tracing_outlives_the_first_thread \
 	tests/e2e/test_leak_safety.py::test_process_under_a_seccomp_allow_list_survives
+SPEEDSCOPE ?= $(BUILD)/speedscope
+VM_TESTS := tests/e2e/test_each_capture.py tests/e2e/test_whole_machine.py
 
 JDK_HOME = $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
 JNI_FLAGS = -isystem $(JDK_HOME)/include -isystem $(JDK_HOME)/include/linux
@@ -21,6 +23,7 @@ SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell 
 # Spelled out, since sudo drops the environment. Root is to leave no bytecode in a user's checkout.
 HARNESS_ENV = env PYTHONDONTWRITEBYTECODE=1 CI='$(CI)' JDKS='$(or $(JDKS),$(JDK_HOME))' \
 	MIXSTACK='$(abspath $(or $(MIXSTACK),$(BUILD)/mixstack))' \
+	MIXSTACK_SPEEDSCOPE='$(abspath $(SPEEDSCOPE))' \
 	MIXSTACK_WORKLOADS='$(abspath $(WORKLOADS))'
 BENCHMARK_ENV = $(foreach name,$(filter BENCH_%,$(.VARIABLES)),$(name)='$($(name))')
 
@@ -43,6 +46,7 @@ test:
 	@$(MAKE) --no-print-directory test-e2e
 
 test-e2e: all tools workloads
+	@scripts/install-speedscope $(SPEEDSCOPE)
 	$(SUDO) $(HARNESS_ENV) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
 test-vm:

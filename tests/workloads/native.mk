@@ -27,7 +27,7 @@ NATIVE_PROGRAMS := \
 	$(addprefix importer-,$(LINKERS) bfd-ibt lld-ibt now no-pie static) \
 	$(addprefix shaper-,bfd static musl musl-static no-tables) \
 	$(addprefix occupant-,bfd musl) \
-	digester loader libalpha.so libomega.so states templates spin32 spin-go
+	digester loader libalpha.so libomega.so states templates spin32 spin-go self_profile-go
 
 .PHONY: native-workloads
 native-workloads: $(addprefix $(NATIVE)/,$(NATIVE_PROGRAMS))
@@ -64,5 +64,5 @@ $(NATIVE)/templates: tests/workloads/c/templates.cc $(WORKLOAD_HEADERS)
 $(NATIVE)/spin32: tests/workloads/c/spin32_x86.S
 	$(CC) -m32 -nostdlib -static -o $@ $<
 
-$(NATIVE)/spin-go: tests/workloads/go/spin.go
+$(NATIVE)/%-go: tests/workloads/go/%.go
 	CGO_ENABLED=0 GOCACHE=$(abspath $(NATIVE))/go-cache go build -o $@ $<

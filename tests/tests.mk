@@ -9,11 +9,10 @@ KERNELS ?= 6.1 6.12
 JDKS ?=
 PYTEST_FLAGS ?=
 BENCHMARKS ?=
+SPEEDSCOPE ?= $(BUILD)/speedscope
 VM_TESTS := tests/e2e/test_each_capture.py tests/e2e/test_whole_machine.py \
 	tests/e2e/test_leak_safety.py::test_tracing_outlives_the_first_thread \
 	tests/e2e/test_leak_safety.py::test_process_under_a_seccomp_allow_list_survives
-SPEEDSCOPE ?= $(BUILD)/speedscope
-VM_TESTS := tests/e2e/test_each_capture.py tests/e2e/test_whole_machine.py
 
 JDK_HOME = $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
 JNI_FLAGS = -isystem $(JDK_HOME)/include -isystem $(JDK_HOME)/include/linux

@@ -122,6 +122,8 @@ static int load(const char *path, const struct request *request, struct profile 
 				 input_name(path));
 	if (!*info->target)
 		snprintf(info->target, sizeof(info->target), "%s", basename(input_name(path)));
+	if (!profile_totals(*out).value)
+		log_warning("%s has no stacks", input_name(path));
 	/* Not every format has room for these. */
 	for (size_t i = 0; (note = profile_note(*out, i)); i++)
 		log_info("%s: %s", input_name(path), note);

@@ -1,5 +1,6 @@
 #include "daemon/formats/folded_read.h"
 
+#include "common/arena.h"
 #include "common/hash.h"
 #include "common/vec.h"
 #include "daemon/formats/fractions.h"
@@ -17,7 +18,8 @@ struct span {
 /* A frame as the file spells it, so that each spelling is cleaned and classified only once. */
 struct spelling {
 	UT_hash_handle hh;
-	u32 frame;
+	struct spelling *last_callee; /* likely to be the next one too, which saves a search */
+	u32 frame, length;
 	char text[];
 };
 
@@ -26,8 +28,10 @@ struct parser {
 	u64 scale;
 	u64 line_number;
 	u64 total; /* with each fraction counted as 1 */
-	u64 stack_lines, two_count_lines;
-	struct spelling *spellings;
+	bool has_stacks;
+	bool has_plain_line; /* one that does not end in two numbers */
+	struct spelling *spellings, *last_root;
+	struct arena arena; /* of the spellings */
 	struct fractions fractions;
 	VEC(u32) frames;
 };
@@ -79,45 +83,67 @@ static bool parse_count(struct span word, long double *count)
 	return !*end;
 }
 
-static int add_frame(struct parser *parser, struct span name, struct error *err)
+static bool ends_in_number(struct span stack)
+{
+	struct span word = last_word(stack);
+	long double ignored;
+
+	return word.start > stack.start && parse_count(word, &ignored);
+}
+
+static struct spelling *add_spelling(struct parser *parser, struct span name)
+{
+	size_t length = length_of(name);
+	struct spelling *spelling = arena_take(&parser->arena, sizeof(*spelling) + length + 1);
+
+	memcpy(spelling->text, name.start, length);
+	spelling->length = length;
+	HASH_ADD_KEYPTR(hh, parser->spellings, spelling->text, length, spelling);
+
+	SCOPED(free) char *bare = xstrdup(spelling->text);
+	struct named_frame frame = { .name = bare, .kind = frame_name_take_kind(bare) };
+
+	spelling->frame = profile_add_frame(parser->profile, &frame);
+	profile_info(parser->profile)->is_annotated |=
+		frame.kind != FRAME_KERNEL && *frame_kind_suffix(frame.kind);
+	return spelling;
+}
+
+static struct spelling *spelling_of(struct parser *parser, struct span name, struct spelling *guess)
 {
 	size_t length = length_of(name);
 	struct spelling *known;
 
-	if (parser->frames.count == MAX_STACK_DEPTH)
-		return input_refuse_depth(err);
+	if (guess && guess->length == length && memcmp(guess->text, name.start, length) == 0)
+		return guess;
 	HASH_FIND(hh, parser->spellings, name.start, length, known);
-	if (!known) {
-		if (HASH_COUNT(parser->spellings) == MAX_DISTINCT_FRAMES)
-			return input_refuse_names(err);
-		known = xcalloc(1, sizeof(*known) + length + 1);
-		memcpy(known->text, name.start, length);
-		HASH_ADD_KEYPTR(hh, parser->spellings, known->text, length, known);
+	return known ?: add_spelling(parser, name);
+}
 
-		SCOPED(free) char *bare = xstrdup(known->text);
-		struct named_frame frame = { .name = bare, .kind = frame_name_take_kind(bare) };
+static int read_frames(struct parser *parser, struct span stack, struct error *err)
+{
+	struct spelling **next = &parser->last_root;
 
-		known->frame = profile_add_frame(parser->profile, &frame);
-		profile_info(parser->profile)->is_annotated |=
-			frame.kind != FRAME_KERNEL && *frame_kind_suffix(frame.kind);
+	parser->frames.count = 0;
+	for (const char *at = stack.start; at < stack.end;) {
+		const char *end = memchr(at, ';', stack.end - at) ?: stack.end;
+
+		if (parser->frames.count == MAX_STACK_DEPTH)
+			return input_refuse_depth(err);
+		*next = spelling_of(parser, (struct span){ at, end }, *next);
+		vec_push(&parser->frames, (*next)->frame);
+		next = &(*next)->last_callee;
+		at = end + 1;
 	}
-	vec_push(&parser->frames, known->frame);
-	return 0;
+	return HASH_COUNT(parser->spellings) > MAX_DISTINCT_FRAMES ? input_refuse_names(err) : 0;
 }
 
 static int add_stack(struct parser *parser, struct span stack, long double count, struct error *err)
 {
 	if (count > MAX_TOTAL - parser->total)
 		return input_refuse_total(err);
-
-	parser->frames.count = 0;
-	for (const char *at = stack.start; at < stack.end;) {
-		const char *end = memchr(at, ';', stack.end - at) ?: stack.end;
-
-		if (add_frame(parser, (struct span){ at, end }, err) < 0)
-			return err->code;
-		at = end + 1;
-	}
+	if (read_frames(parser, stack, err) < 0)
+		return err->code;
 
 	struct profile_sample sample = { .frames = parser->frames.items,
 					 .depth = parser->frames.count,
@@ -167,11 +193,9 @@ static int parse_line(struct parser *parser, struct span line, struct error *err
 		return refuse_count(word, "a count with no stack", err);
 
 	struct span stack = trim((struct span){ text.start, word.start });
-	struct span before = last_word(stack);
-	long double ignored;
 
-	parser->stack_lines++;
-	parser->two_count_lines += before.start > stack.start && parse_count(before, &ignored);
+	parser->has_stacks = true;
+	parser->has_plain_line = parser->has_plain_line || !ends_in_number(stack);
 	return add_stack(parser, stack, count * parser->scale, err);
 }
 
@@ -222,7 +246,7 @@ static int parse_source(struct parser *parser, struct source *source, struct err
 	if (fractions_settle(&parser->fractions, parser->profile))
 		profile_add_note(parser->profile, "fractional counts were rounded, keeping their "
 						  "total (--scale 1000 keeps three decimals)");
-	if (parser->stack_lines && parser->two_count_lines == parser->stack_lines)
+	if (parser->has_stacks && !parser->has_plain_line)
 		profile_add_note(parser->profile,
 				 "every line ends in two numbers, as a diff's do; the first was "
 				 "read as part of a name");
@@ -238,7 +262,8 @@ int folded_read(struct source *source, u64 scale, struct profile *profile, struc
 
 	int code = parse_source(&parser, source, err);
 
-	hash_free(parser.spellings, free);
+	HASH_CLEAR(hh, parser.spellings);
+	arena_free(&parser.arena);
 	fractions_free(&parser.fractions);
 	vec_free(&parser.frames);
 	return code;

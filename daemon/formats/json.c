@@ -115,6 +115,12 @@ static json_t *describe_frame(const struct view *view, const struct frame_weight
 
 static void put_finding(json_t *object, const struct finding *finding)
 {
+	static const char *const owners[] = {
+		[FINDING_OF_PROGRAM] = "program",
+		[FINDING_OF_JVM] = "jvm",
+		[FINDING_OF_JVM_POOL] = "jvm_pool",
+		[FINDING_OF_COMPILER] = "compiler",
+	};
 	const struct named_frame *frame = finding->site;
 	json_t *site = frame ? json_pack("{ss}", "name", frame->name) : NULL;
 
@@ -125,6 +131,7 @@ static void put_finding(json_t *object, const struct finding *finding)
 	put(object, "verdict", json_string(verdict_name(finding->judgement.verdict)));
 	put(object, "bytes_per_second", json_real(finding->judgement.bytes_per_second));
 	put(object, "mean_age_seconds", json_real(finding->judgement.mean_age_seconds));
+	put(object, "owner", json_string(owners[finding->owner]));
 	put(object, "site", site);
 	put(object, "advice", text_if_known(finding->advice));
 }
@@ -153,6 +160,7 @@ static void write_stacks(FILE *out, const struct view *view)
 	SCOPED(findings) finding_list findings = { 0 };
 	SCOPED(free) bool *is_written = xcalloc(view->stack_count, sizeof(*is_written));
 	SCOPED(json) json_t *names = json_array();
+	struct finding compilers = { 0 };
 	size_t count = 0;
 
 	for (size_t i = 0; i < view->name_count; i++)
@@ -165,11 +173,25 @@ static void write_stacks(FILE *out, const struct view *view)
 		put_finding(object, finding);
 		json_stream_item(out, count++, object);
 		is_written[finding->stack - view->stacks] = true;
+		if (finding->owner == FINDING_OF_COMPILER)
+			compilers = *finding;
 	}
-	for (size_t i = 0; i < view->stack_count; i++)
-		if (!is_written[i])
-			json_stream_item(out, count++,
-					 describe_stack(view, &view->stacks[i], names));
+	/* The compiler's other stacks share its verdict. Its rate is given once, so rates add up.
+	 */
+	compilers.judgement.bytes_per_second = 0;
+	for (size_t i = 0; i < view->stack_count; i++) {
+		const struct view_stack *stack = &view->stacks[i];
+
+		if (is_written[i])
+			continue;
+
+		json_t *object = describe_stack(view, stack, names);
+
+		if (compilers.stack &&
+		    strcmp(view->names[stack->frames[0]], PROFILE_LOST_NAME) != 0)
+			put_finding(object, &compilers);
+		json_stream_item(out, count++, object);
+	}
 }
 
 void json_write(FILE *out, const struct view *view)

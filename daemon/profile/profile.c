@@ -2,6 +2,7 @@
 
 #include <assert.h>
 
+#include "common/arena.h"
 #include "common/hash.h"
 #include "common/text.h"
 #include "common/vec.h"
@@ -46,6 +47,7 @@ struct profile {
 	struct profile_totals totals;
 	size_t stack_frames;
 
+	struct arena stack_arena, sample_arena;
 	struct string_entry *string_table;
 	struct frame_entry *frame_table;
 	struct stack_entry *stack_table;
@@ -53,6 +55,7 @@ struct profile {
 	struct process_entry *process_table;
 
 	VEC(const struct named_frame *) frames;
+	VEC(u8) kinds; /* of the frames again, close together, since whole stacks are checked */
 	VEC(const struct profile_sample *) samples;
 	VEC(struct profile_loss *) losses;
 	VEC(char *) notes;
@@ -71,8 +74,10 @@ struct profile *profile_new(enum profile_event event)
 
 void profile_clear_samples(struct profile *profile)
 {
-	hash_free(profile->stack_table, free);
-	hash_free(profile->sample_table, free);
+	HASH_CLEAR(hh, profile->stack_table);
+	HASH_CLEAR(hh, profile->sample_table);
+	arena_free(&profile->stack_arena);
+	arena_free(&profile->sample_arena);
 	hash_free(profile->process_table, free);
 	vec_for_each(loss, &profile->losses) {
 		free((char *)(*loss)->reason);
@@ -94,6 +99,7 @@ void profile_free(struct profile *profile)
 	vec_for_each(note, &profile->notes)
 		free(*note);
 	vec_free(&profile->frames);
+	vec_free(&profile->kinds);
 	vec_free(&profile->notes);
 	free(profile->info);
 	free(profile);
@@ -174,6 +180,7 @@ u32 profile_add_frame(struct profile *profile, const struct named_frame *frame)
 		entry->id = profile->frames.count;
 		HASH_ADD(hh, profile->frame_table, frame, sizeof(key), entry);
 		vec_push(&profile->frames, &entry->frame);
+		vec_push(&profile->kinds, key.kind);
 	}
 	return entry->id;
 }
@@ -208,13 +215,13 @@ static const struct stack_entry *intern_stack(struct profile *profile, const u32
 			 profile->stack_frames + depth > PROFILE_MAX_STACK_FRAMES))
 		return NULL;
 
-	stack = xcalloc(1, sizeof(*stack) + size);
+	stack = arena_take(&profile->stack_arena, sizeof(*stack) + size);
 	stack->is_lost = is_lost;
 	stack->is_whole = true;
 	for (u32 i = 0; i < depth; i++) {
 		assert(frames[i] < profile->frames.count);
 		stack->frames[i] = frames[i];
-		stack->is_whole &= profile->frames.items[frames[i]]->kind != FRAME_MARKER;
+		stack->is_whole &= profile_frame_kind(profile, frames[i]) != FRAME_MARKER;
 	}
 	HASH_ADD_KEYPTR(hh, profile->stack_table, stack->frames, size, stack);
 	profile->stack_frames += depth;
@@ -263,7 +270,8 @@ static bool store_sample(struct profile *profile, const struct profile_sample *s
 		bool has_trend =
 			profile->info->event == EVENT_LEAKS && !profile->info->has_stacks_only;
 
-		entry = xcalloc(1, sizeof(*entry) + has_trend * sizeof(struct trend));
+		entry = arena_take(&profile->sample_arena,
+				   sizeof(*entry) + has_trend * sizeof(struct trend));
 		entry->sample = key;
 		entry->sample.trend = has_trend ? entry->trend : NULL;
 		HASH_ADD(hh, profile->sample_table, sample, SAMPLE_KEY_BYTES, entry);
@@ -369,6 +377,11 @@ void profile_merge(struct profile *profile, const struct profile *part)
 const struct named_frame *profile_frame(const struct profile *profile, size_t id)
 {
 	return id < profile->frames.count ? profile->frames.items[id] : NULL;
+}
+
+enum frame_kind profile_frame_kind(const struct profile *profile, u32 id)
+{
+	return profile->kinds.items[id];
 }
 
 const struct profile_sample *profile_sample(const struct profile *profile, size_t index)

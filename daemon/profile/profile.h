@@ -116,5 +116,8 @@ const struct profile_sample *profile_sample(const struct profile *profile, size_
 const struct profile_loss *profile_loss(const struct profile *profile, size_t index);
 const char *profile_note(const struct profile *profile, size_t index);
 
+/* Faster than profile_frame(), for an @id that exists. */
+enum frame_kind profile_frame_kind(const struct profile *profile, u32 id);
+
 /* Takes constant time. */
 struct profile_totals profile_totals(const struct profile *profile);

@@ -39,6 +39,7 @@ struct builder {
 	bool shows_processes;
 	struct name_entry *name_table;
 	struct stack_entry *stack_table;
+	struct arena stack_arena;
 	VEC(struct shown_frame) frames; /* by id, of the profile being merged */
 	VEC(u32) path;			/* the stack being named */
 	u8 path_marks;
@@ -146,8 +147,9 @@ static struct view_stack *stack_of(struct builder *builder, const struct profile
 	size_t size = builder->path.count * sizeof(u32);
 	HASH_FIND(hh, builder->stack_table, builder->path.items, size, entry);
 	if (!entry) {
-		entry = xcalloc(1, sizeof(*entry));
-		entry->stack.frames = xmemdup(builder->path.items, size);
+		entry = arena_array(&builder->stack_arena, struct stack_entry, 1);
+		entry->stack.frames = memcpy(arena_take(&builder->view->frame_pool, size),
+					     builder->path.items, size);
 		entry->stack.depth = builder->path.count;
 		HASH_ADD_KEYPTR(hh, builder->stack_table, entry->stack.frames, size, entry);
 	}
@@ -211,10 +213,8 @@ static void collect_stacks(struct builder *builder, bool *is_name_used)
 	for (struct stack_entry *entry = builder->stack_table; entry; entry = entry->hh.next) {
 		const struct view_stack *stack = &entry->stack;
 
-		if (!stack->weight && !stack->before) {
-			free((u32 *)stack->frames);
+		if (!stack->weight && !stack->before)
 			continue;
-		}
 		view->stacks[view->stack_count++] = *stack;
 		view->weight += stack->weight;
 		view->before += stack->before;
@@ -223,7 +223,8 @@ static void collect_stacks(struct builder *builder, bool *is_name_used)
 		for (u32 i = 0; i < stack->depth; i++)
 			is_name_used[stack->frames[i]] = true;
 	}
-	hash_free(builder->stack_table, free);
+	HASH_CLEAR(hh, builder->stack_table);
+	arena_free(&builder->stack_arena);
 }
 
 static int compare_names(const struct name_entry *a, const struct name_entry *b)
@@ -260,22 +261,44 @@ static void collect_names(struct builder *builder, const bool *is_used)
 	hash_free(builder->name_table, free);
 }
 
-static u32 common_depth(const struct view_stack *a, const struct view_stack *b)
-{
-	u32 depth = 0;
+/* Small, so that qsort moves it in place. */
+struct sort_key {
+	const u32 *frames;
+	u32 depth;
+	u32 index;
+};
 
-	while (depth < MIN(a->depth, b->depth) && a->frames[depth] == b->frames[depth])
+static u32 common_depth(const struct sort_key *a, const struct sort_key *b)
+{
+	u32 depth = 0, end = MIN(a->depth, b->depth);
+
+	while (depth < end && a->frames[depth] == b->frames[depth])
 		depth++;
 	return depth;
 }
 
 static int compare_stacks(const void *left, const void *right)
 {
-	const struct view_stack *a = left, *b = right;
+	const struct sort_key *a = left, *b = right;
 	u32 level = common_depth(a, b);
 
 	return level < MIN(a->depth, b->depth) ? COMPARE(a->frames[level], b->frames[level])
 					       : COMPARE(a->depth, b->depth);
+}
+
+static void sort_stacks(struct view *view)
+{
+	SCOPED(free) struct view_stack *unsorted = view->stacks;
+	SCOPED(free) struct sort_key *keys = xcalloc(view->stack_count, sizeof(*keys));
+
+	for (size_t i = 0; i < view->stack_count; i++)
+		keys[i] = (struct sort_key){ unsorted[i].frames, unsorted[i].depth, i };
+	qsort(keys, view->stack_count, sizeof(*keys), compare_stacks);
+	view->stacks = xcalloc(view->stack_count, sizeof(*view->stacks));
+	for (size_t i = 0; i < view->stack_count; i++) {
+		view->stacks[i] = unsorted[keys[i].index];
+		view->stacks[i].shared_depth = i ? common_depth(&keys[i - 1], &keys[i]) : 0;
+	}
 }
 
 static void fill(struct view *view, const struct view_options *options)
@@ -297,7 +320,7 @@ static void fill(struct view *view, const struct view_options *options)
 
 	collect_stacks(&builder, is_name_used);
 	collect_names(&builder, is_name_used);
-	qsort(view->stacks, view->stack_count, sizeof(*view->stacks), compare_stacks);
+	sort_stacks(view);
 
 	for (size_t i = 0; i < options->filter_count; i++)
 		pattern_free(builder.patterns[i]);
@@ -333,8 +356,7 @@ void view_free(struct view *view)
 		return;
 	for (size_t i = 0; i < view->name_count; i++)
 		free(view->names[i]);
-	for (size_t i = 0; i < view->stack_count; i++)
-		free((u32 *)view->stacks[i].frames);
+	arena_free(&view->frame_pool);
 	free(view->names);
 	free(view->kinds);
 	free(view->stacks);
@@ -357,11 +379,6 @@ double view_change(const struct view *view, u64 before, u64 weight)
 	       (double)view->before;
 }
 
-u32 view_shared_depth(const struct view *view, size_t index)
-{
-	return index ? common_depth(&view->stacks[index - 1], &view->stacks[index]) : 0;
-}
-
 struct trend view_trend(const struct view_stack *stack)
 {
 	struct trend sum = { 0 };
@@ -379,5 +396,5 @@ enum frame_kind view_frame_kind(const struct view *view, const struct view_stack
 
 	if (level < labels)
 		return FRAME_LABEL;
-	return profile_frame(view->profile, source->sample->frames[level - labels])->kind;
+	return profile_frame_kind(view->profile, source->sample->frames[level - labels]);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "common/arena.h"
 #include "daemon/profile/profile.h"
 
 #define VIEW_MAX_FILTERS 64
@@ -34,6 +35,7 @@ struct view_source {
 struct view_stack {
 	const u32 *frames; /* indexes into the view's names, the root first */
 	u32 depth;	   /* never 0 */
+	u32 shared_depth;  /* see view_shared_depth() */
 	u64 weight;	   /* value or count, as the options chose; 0 only in a diff */
 	u64 before;	   /* in a diff, its weight in the earlier profile, not scaled */
 	u64 value;
@@ -70,6 +72,7 @@ struct view {
 	u64 filtered_weight, filtered_before; /* what -I and -X left out */
 
 	struct view_source *source_pool;
+	struct arena frame_pool;
 };
 
 struct view *view_new(const struct profile *profile, const struct view_options *options);
@@ -99,7 +102,10 @@ u64 view_scale_before(const struct view *view, u64 before);
 double view_change(const struct view *view, u64 before, u64 weight);
 
 /* How many frames the stack at @index has in common with the one before it. */
-u32 view_shared_depth(const struct view *view, size_t index);
+static inline u32 view_shared_depth(const struct view *view, size_t index)
+{
+	return view->stacks[index].shared_depth;
+}
 
 /* The sum of the trends of a stack's sources. */
 struct trend view_trend(const struct view_stack *stack);

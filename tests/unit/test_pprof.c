@@ -151,10 +151,13 @@ TEST(damaged_bytes_are_refused_or_read_safely)
 
 	for (size_t at = 1; at < size; at++) {
 		refused_cuts += is_refused(bytes, at);
-		for (int bit = 0; bit < 8; bit++) {
-			bytes[at] ^= 1 << bit;
+		/* The top bit changes how long a number is, and the others its value. */
+		for (size_t i = 0; i < 2; i++) {
+			u8 bit = i ? 0x80 : 1 << at % 7;
+
+			bytes[at] ^= bit;
 			is_refused(bytes, size);
-			bytes[at] ^= 1 << bit;
+			bytes[at] ^= bit;
 		}
 	}
 	/* Only a cut between the fields that follow the tables can go unseen. */

@@ -1,7 +1,7 @@
 /* What pprof has no place for, to and from mixstack's own fields. */
 #pragma once
 
-#include "daemon/formats/pprof/arena.h"
+#include "common/arena.h"
 #include "daemon/profile/profile.h"
 #include "pprof.pb-c.h"
 
@@ -14,6 +14,14 @@
 #define KERNEL_MAPPING "[kernel.kallsyms]"
 #define JAVA_MAPPING "[java]"
 #define UNKNOWN_MAPPING "[unknown]"
+
+/* A message of @type, with its defaults. */
+#define arena_message(arena, type, defaults)                      \
+	({                                                        \
+		typeof(type) *new_ = arena_array(arena, type, 1); \
+		*new_ = (type)defaults;                           \
+		new_;                                             \
+	})
 
 /* The messages point into @profile and @trend. */
 Pprof__Capture *extras_encode_capture(struct arena *arena, const struct profile *profile);

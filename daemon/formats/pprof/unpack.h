@@ -1,7 +1,7 @@
 /* Bytes to a message, within a limit on memory, or else to the place where they are wrong. */
 #pragma once
 
-#include "daemon/formats/pprof/arena.h"
+#include "common/arena.h"
 #include "pprof.pb-c.h"
 
 /* The message lives in @arena. NULL on an error. */

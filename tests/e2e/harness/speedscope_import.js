@@ -12,8 +12,10 @@ function loadImporter(folder) {
 	const bundle = fs.readFileSync(path.join(release, name), "utf8");
 	const use = /\(await (\w+)\)\.importProfilesFromArrayBuffer\([^)]*\)\}/.exec(bundle);
 	const upToUse = bundle.slice(0, use.index + use[0].length).replace('"use strict";', "");
+	// Its protobuf library looks for an optional one in the window.
+	const members = { [Symbol.toPrimitive]: () => "", dcodeIO: undefined, Long: undefined };
 	const anything = new Proxy(function () {}, {
-		get: (_, key) => (key === Symbol.toPrimitive ? () => "" : anything),
+		get: (_, key) => (Object.hasOwn(members, key) ? members[key] : anything),
 		apply: () => anything,
 	});
 	const globals = ["window", "document", "navigator", "matchMedia", "console"];

@@ -1,4 +1,4 @@
-#include "daemon/formats/pprof/arena.h"
+#include "common/arena.h"
 
 #define MIN_BLOCK_BYTES 512
 #define MAX_BLOCK_BYTES (1 << 20)
@@ -17,7 +17,7 @@ void *arena_take(struct arena *arena, size_t size)
 	return arena->next - size;
 }
 
-void scoped_arena(struct arena *arena)
+void arena_free(struct arena *arena)
 {
 	vec_for_each(block, &arena->blocks)
 		free(*block);

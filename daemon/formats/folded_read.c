@@ -209,6 +209,9 @@ static ssize_t parse_window(struct parser *parser, struct source_window window, 
 		const char *newline = memchr(at, '\n', end - at);
 		struct span line = { at, newline ?: end };
 
+		if (parser->line_number > MAX_LINES)
+			return error_set(err, -E2BIG, "there are more than the limit of %s lines",
+					 text_count(MAX_LINES).text);
 		if (zero && zero < line.end)
 			return error_set(err, -EBADMSG,
 					 "it has a zero byte, so this is neither folded nor pprof");

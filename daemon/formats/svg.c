@@ -17,6 +17,7 @@
 #define TEXT_INSET 3
 #define COLUMN_WIDTH 7.25 /* of a 12-pixel monospaced font */
 #define MIN_BOX_WIDTH 0.1
+#define MIN_OUTLINED_WIDTH 3 /* an outline would hide a narrower box */
 #define MIN_LABEL_COLUMNS 3
 #define TITLE_ROWS 2
 #define LEGEND_ROWS 2
@@ -147,8 +148,9 @@ static void write_label(FILE *out, const char *attributes, double x, u64 y, doub
 
 static void write_rectangle(FILE *out, double x, u64 y, double width, u32 color)
 {
-	fprintf(out, "<rect x=\"%.2f\" y=\"%llu\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"/>", x,
-		y, width, ROW_HEIGHT - 1, color);
+	fprintf(out, "<rect x=\"%.2f\" y=\"%llu\" width=\"%.2f\" height=\"%d\" fill=\"#%06x\"%s/>",
+		x, y, width, ROW_HEIGHT - 1, color,
+		width >= MIN_OUTLINED_WIDTH ? " stroke=\"#fff\" stroke-width=\".6\"" : "");
 }
 
 static u32 blend(u32 from, u32 to, double share)

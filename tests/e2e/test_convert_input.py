@@ -72,6 +72,7 @@ BROKEN = {
     "line 1: lines end in CR alone": b"a 1\rb 2\r",
     "line 1: the stack is deeper than the limit of 65,536": b"a;" * 65_536 + b"a 1\n",
     "line 1: it is longer than the limit of 16.0 MiB": gzip.compress(b"a" * MIB) * 17,
+    "more than the limit of 20,000,000 lines": gzip.compress(b"\n" * MIB) * 20,
     "decompresses to more than the limit of 256.0 MiB":
         gzip.compress(b"\x0a\x04\x08\x01\x10\x02") + gzip.compress(bytes(MIB)) * 257,
     "it is UTF-16": TIDY.decode().encode("utf-16"),

@@ -151,12 +151,21 @@ def test_recorded_pprof_has_units_labels_and_mappings(burner, tmp_path):
     raw = consumers.go_pprof(pprof, "-raw")
     assert "samples/count[dflt] cpu/nanoseconds" in raw
     assert f"pid:[{burner.pid}]" in raw and "thread:[burner]" in raw
-    assert re.search(r"(?ms)^Mappings$.*/burner ", raw)
+    assert re.search(r"\nMappings\n1: .*/burner ", raw)
     assert consumers.go_pprof_stacks(pprof).total == samples
 
     again = mixstack.run("convert", pprof, "-t", "--pools").profile
     assert again.total == samples
     assert again.under("[burner]", f"[burner tid={burner.pid}]", "run_spin").total > 0
+
+
+def test_convert_needs_no_privilege():
+    # By descriptor, since that user may not reach the checkout.
+    with mixstack.BINARY.open("rb") as binary:
+        text = subprocess.check_output(
+            [f"/proc/self/fd/{binary.fileno()}", "convert"], input=b"a;b 1\na;b 2\n",
+            pass_fds=[binary.fileno()], user="nobody", extra_groups=[], cwd="/")
+    assert text == b"a;b 3\n"
 
 
 def test_capture_takes_filters_and_pools(burner):

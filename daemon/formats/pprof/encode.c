@@ -105,13 +105,31 @@ static u64 function_id(struct encoder *encoder, const char *name, const char *fi
 	return entry->id;
 }
 
+/* A file that has lines is source code. */
+static bool names_binary(const struct named_frame *frame)
+{
+	return frame->kind == FRAME_NATIVE && *frame->file && !frame->line;
+}
+
+/* pprof takes the first mapping for the program. */
+static void add_program(struct encoder *encoder)
+{
+	const struct named_frame *frame;
+
+	for (size_t id = 0; (frame = profile_frame(encoder->view->profile, id)); id++) {
+		if (names_binary(frame) && *frame->file == '/' && !strstr(frame->file, ".so")) {
+			mapping_id(encoder, frame->file);
+			return;
+		}
+	}
+}
+
 static u64 add_location(struct encoder *encoder, const struct named_frame *frame)
 {
 	struct arena *arena = encoder->arena;
 	Pprof__Location *location = arena_message(arena, Pprof__Location, PPROF__LOCATION__INIT);
 	Pprof__Line *line = arena_message(arena, Pprof__Line, PPROF__LINE__INIT);
-	/* A file that has lines is source code. */
-	bool is_in_binary = frame->kind == FRAME_NATIVE && *frame->file && !frame->line;
+	bool is_in_binary = names_binary(frame);
 	const char *mapping = frame->kind == FRAME_KERNEL	? KERNEL_MAPPING
 			      : is_in_binary			? frame->file
 			      : frame_kind_is_java(frame->kind) ? JAVA_MAPPING
@@ -256,6 +274,7 @@ u8 *pprof_encode(const struct view *view, size_t *size)
 	encoder.location_of_frame = arena_array(&arena, u64, frame_count);
 	intern(&encoder, "");
 	describe_values(&encoder, &message);
+	add_program(&encoder);
 	for (size_t i = 0; i < view->stack_count; i++)
 		for (const struct view_source *from = view->stacks[i].sources; from;
 		     from = from->next)

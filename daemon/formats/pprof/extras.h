@@ -16,10 +16,10 @@
 #define UNKNOWN_MAPPING "[unknown]"
 
 /* A message of @type, with its defaults. */
-#define arena_message(arena, type, defaults)                      \
+#define arena_message(arena, type, ...)                           \
 	({                                                        \
 		typeof(type) *new_ = arena_array(arena, type, 1); \
-		*new_ = (type)defaults;                           \
+		*new_ = (type)__VA_ARGS__;                        \
 		new_;                                             \
 	})
 

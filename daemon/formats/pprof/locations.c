@@ -89,7 +89,7 @@ static void add_frame(struct locations *locations, const Pprof__Location *locati
 		      const char *binary, struct named_frame frame)
 {
 	const char *kind = pprof_string(locations->message, location->kind) ?: "";
-	SCOPED(free) char *name = strndup(frame.name, PROFILE_MAX_NAME_BYTES + 1);
+	SCOPED(free) char *name = xasprintf("%.*s", PROFILE_MAX_NAME_BYTES + 1, frame.name);
 
 	if (!frame_kind_named(kind, &frame.kind)) {
 		enum frame_kind suggested = frame_name_take_kind(name);

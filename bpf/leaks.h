@@ -88,9 +88,14 @@ static __always_inline int hit_end(const struct hit *hit)
 	u64 trap = hit->cookie.trap;
 
 	OPAQUE(trap);
-	if (trap < TRAP_COUNT)
-		__sync_fetch_and_add(&hit->meter->spent_ns,
-				     bpf_ktime_get_ns() - hit->time_ns + trap_ns[trap]);
+	if (trap >= TRAP_COUNT)
+		return 0;
+
+	u64 spent_ns = bpf_ktime_get_ns() - hit->time_ns + trap_ns[trap];
+
+	__sync_fetch_and_add(&hit->meter->spent_ns, spent_ns);
+	if (hit->cookie.shape.old && !hit->cookie.is_exit && trap != TRAP_RETURN)
+		__sync_fetch_and_add(&hit->meter->freeing_ns, spent_ns);
 	return 0;
 }
 

@@ -80,7 +80,8 @@ union probe_cookie {
 
 /* Counts that only grow. CPUs spread over the slots, so that they share no cache line. */
 struct meter {
-	u64 spent_ns; /* in traps and in our programs */
+	u64 spent_ns;	/* in traps and in our programs */
+	u64 freeing_ns; /* of that, in the probes that watch frees */
 	u64 calls, bytes;
 	u64 odd_sizes; /* of pairs */
 } __attribute__((aligned(64)));

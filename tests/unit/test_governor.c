@@ -11,7 +11,8 @@ struct load {
 
 struct simulation {
 	struct governor governor;
-	u64 time_ns, spent_ns;
+	struct meter meter;
+	u64 time_ns;
 	u64 stretch_ns, longest_stretch_ns;
 };
 
@@ -23,12 +24,13 @@ static void run(struct simulation *simulation, struct load load, double seconds)
 		double share = shares[simulation->governor.level];
 
 		simulation->time_ns += GOVERNOR_TICK_NS;
-		simulation->spent_ns += (u64)(share * GOVERNOR_TICK_NS);
+		simulation->meter.spent_ns += (u64)(share * GOVERNOR_TICK_NS);
+		simulation->meter.freeing_ns += (u64)(MIN(share, load.frees) * GOVERNOR_TICK_NS);
 		simulation->stretch_ns =
 			share > 0.5 ? simulation->stretch_ns + GOVERNOR_TICK_NS : 0;
 		simulation->longest_stretch_ns =
 			MAX(simulation->longest_stretch_ns, simulation->stretch_ns);
-		governor_step(&simulation->governor, simulation->time_ns, simulation->spent_ns);
+		governor_step(&simulation->governor, simulation->time_ns, &simulation->meter);
 	}
 }
 
@@ -60,14 +62,13 @@ TEST(frees_stay_watched_if_they_fit)
 
 TEST(every_load_keeps_to_the_budget_in_short_stretches)
 {
-	static const struct load loads[] = {
-		{ 0.2, 0.06 }, { 0.4, 0.13 }, { 0.7, 0.3 }, { 0.98, 0.95 }, { 4, 3.9 }
-	};
+	static const struct load loads[] = { { 0.2, 0.06 },  { 0.4, 0.13 }, { 0.7, 0.3 },
+					     { 0.98, 0.95 }, { 0.9, 0 },    { 4, 3.9 } };
 
 	for (size_t i = 0; i < ARRAY_SIZE(loads); i++) {
 		struct simulation simulation = simulate(BUDGET, loads[i], 60);
 
-		assert_in_range(simulation.spent_ns, 5 * NS_PER_S, 7 * NS_PER_S);
+		assert_in_range(simulation.meter.spent_ns, 5 * NS_PER_S, 7 * NS_PER_S);
 		assert_in_range(simulation.longest_stretch_ns, 0, 250 * NS_PER_MS);
 	}
 }
@@ -82,6 +83,15 @@ TEST(short_burst_is_traced_whole_but_idle_time_is_not_saved_up)
 	assert_int_equal(simulation.governor.level, TRACE_NOTHING);
 }
 
+TEST(burst_that_frees_nothing_leaves_its_blocks_proven)
+{
+	struct simulation simulation = simulate(BUDGET, (struct load){ 1, 0 }, 0.23);
+
+	assert_int_equal(simulation.governor.level, TRACE_ALL);
+	run(&simulation, (struct load){ 1, 0 }, 60);
+	assert_int_equal(simulation.governor.level_ns[TRACE_NOTHING], 0);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -89,6 +99,7 @@ int main(void)
 		cmocka_unit_test(frees_stay_watched_if_they_fit),
 		cmocka_unit_test(every_load_keeps_to_the_budget_in_short_stretches),
 		cmocka_unit_test(short_burst_is_traced_whole_but_idle_time_is_not_saved_up),
+		cmocka_unit_test(burst_that_frees_nothing_leaves_its_blocks_proven),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,7 +1,7 @@
 /* Decides how much is traced, so that the time spent in probes stays within a budget. */
 #pragma once
 
-#include "include/types.h"
+#include "include/ledger.h"
 
 enum trace_level {
 	TRACE_NOTHING,
@@ -17,12 +17,13 @@ struct governor {
 	enum trace_level level;
 	u64 level_ns[TRACE_LEVEL_COUNT]; /* time spent at each */
 
-	u64 time_ns, spent_ns; /* at the last step */
-	u64 debt_ns;	       /* spent beyond the budget, and not yet made up for */
-	u64 hot_ns;	       /* how long the target has been slowed heavily */
+	u64 time_ns, spent_ns, freeing_ns; /* at the last step */
+	bool frees_are_hot;
+	u64 debt_ns; /* spent beyond the budget, and not yet made up for */
+	u64 hot_ns;  /* how long the target has been slowed heavily */
 	u64 level_since_ns, debt_then_ns;
 };
 
 void governor_init(struct governor *governor, double budget, u64 time_ns);
-/* @spent_ns is all the time in probes so far. Returns the level from now on. */
-enum trace_level governor_step(struct governor *governor, u64 time_ns, u64 spent_ns);
+/* Returns the level from now on. */
+enum trace_level governor_step(struct governor *governor, u64 time_ns, const struct meter *meter);

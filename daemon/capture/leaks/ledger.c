@@ -77,6 +77,7 @@ struct meter ledger_meter(const struct mixstack_bpf *bpf)
 		const volatile struct meter *meter = &bpf->bss->meters[i];
 
 		sum.spent_ns += meter->spent_ns;
+		sum.freeing_ns += meter->freeing_ns;
 		sum.calls += meter->calls;
 		sum.bytes += meter->bytes;
 		sum.odd_sizes += meter->odd_sizes;

@@ -213,8 +213,8 @@ static void govern(struct tracer *tracer)
 	check_drops(tracer);
 	renew_probes(tracer, time_ns);
 
-	enum trace_level level =
-		governor_step(&tracer->governor, time_ns, ledger_meter(tracer->bpf).spent_ns);
+	struct meter meter = ledger_meter(tracer->bpf);
+	enum trace_level level = governor_step(&tracer->governor, time_ns, &meter);
 
 	if (level == TRACE_NOTHING && before != TRACE_NOTHING)
 		start_doubting(tracer);

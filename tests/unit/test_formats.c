@@ -218,7 +218,7 @@ static void page_has_each_box_once_in_its_heaviest_kind(void **state)
 		32,
 		1,
 	};
-	SCOPED(profile) struct profile *profile = profile_new(EVENT_LEAKS);
+	SCOPED(profile) struct profile *profile = profile_new(EVENT_ALLOC);
 
 	fixture_add(profile, "a@0;b@i", 2, 1);
 	fixture_add(profile, "a@0;b@0", 1, 1);

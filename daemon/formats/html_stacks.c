@@ -1,0 +1,141 @@
+/*
+ * A stack is: how many frames it shares with the one before, how many follow, those frames
+ * (name * kinds + kind), and a number for each column. So each box of the graph is written once.
+ * A number is five bits a character, lowest first, counted from '?', with 32 added while more
+ * follow. None of those characters means anything to HTML.
+ */
+#include "daemon/formats/html_stacks.h"
+
+#define VERDICT_COUNT (VERDICT_TRANSIENT + 1)
+
+/* A box that later stacks may still widen. */
+struct open_box {
+	size_t index;
+	u64 weights[FRAME_KIND_COUNT];
+};
+
+/* A kind for each box, in the order written: the one with the most weight in that box. */
+static u8 *choose_kinds(const struct view *view)
+{
+	size_t boxes = 0;
+	u32 max_depth = 0;
+
+	for (size_t i = 0; i < view->stack_count; i++) {
+		boxes += view->stacks[i].depth - view_shared_depth(view, i);
+		max_depth = MAX(max_depth, view->stacks[i].depth);
+	}
+
+	SCOPED(free) struct open_box *path = xcalloc(max_depth, sizeof(*path));
+	u8 *kinds = xcalloc(boxes, sizeof(*kinds));
+
+	boxes = 0;
+	for (size_t i = 0; i < view->stack_count; i++) {
+		const struct view_stack *stack = &view->stacks[i];
+
+		for (u32 level = view_shared_depth(view, i); level < stack->depth; level++) {
+			kinds[boxes] = view->kinds[stack->frames[level]];
+			path[level] = (struct open_box){ .index = boxes++ };
+		}
+		for (const struct view_source *from = stack->sources; from; from = from->next) {
+			for (u32 level = 0; level < stack->depth; level++) {
+				/* Any other name is of one kind everywhere. */
+				if (view->kinds[stack->frames[level]] != FRAME_JAVA)
+					continue;
+
+				enum frame_kind kind = view_frame_kind(view, stack, from, level);
+				struct open_box *box = &path[level];
+
+				box->weights[kind] += view_sample_weight(view, from->sample);
+				if (box->weights[kind] > box->weights[kinds[box->index]])
+					kinds[box->index] = kind;
+			}
+		}
+	}
+	return kinds;
+}
+
+static void write_number(FILE *out, u64 number)
+{
+	for (; number >= 32; number /= 32)
+		putc_unlocked('?' + 32 + number % 32, out);
+	putc_unlocked('?' + number, out);
+}
+
+/* For each stack, the finding that covers it, or NULL. */
+static const struct finding **findings_by_stack(const struct view *view,
+						const finding_list *findings)
+{
+	const struct finding **found = xcalloc(view->stack_count, sizeof(const struct finding *));
+	const struct finding *compilers = NULL;
+
+	vec_for_each(finding, findings) {
+		found[finding->stack - view->stacks] = finding;
+		if (finding->owner == FINDING_OF_COMPILER)
+			compilers = finding;
+	}
+	/* The compiler's finding names only the heaviest of its stacks. */
+	for (size_t i = 0; compilers && i < view->stack_count; i++)
+		if (!found[i] &&
+		    strcmp(view->names[view->stacks[i].frames[0]], PROFILE_LOST_NAME) != 0)
+			found[i] = compilers;
+	return found;
+}
+
+/* A column for each verdict lets the page add verdicts up like any other weight. */
+static void write_verdict(FILE *out, const struct view_stack *stack, const struct finding *finding)
+{
+	double share =
+		finding && finding->value ? (double)stack->value / (double)finding->value : 0;
+
+	write_number(out, finding ? (u64)(share * finding->judgement.bytes_per_second) : 0);
+	/* A mapping may have nothing resident, and still has a verdict. */
+	for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
+		write_number(out, finding && finding->judgement.verdict == verdict
+					  ? MAX(stack->value, 1)
+					  : 0);
+}
+
+json_t *html_stacks_columns(const struct view *view, const finding_list *findings)
+{
+	if (view->before_profile)
+		return json_pack("[ss]", "value", "before");
+
+	json_t *columns = json_pack("[s]", "value");
+
+	if (view->event.count.type)
+		json_array_append_new(columns, json_string("count"));
+	if (!findings->count)
+		return columns;
+	json_array_append_new(columns, json_string("rate"));
+	for (enum verdict verdict = 0; verdict < VERDICT_COUNT; verdict++)
+		json_array_append_new(columns, json_string(verdict_name(verdict)));
+	return columns;
+}
+
+void html_stacks_write(FILE *out, const struct view *view, const finding_list *findings)
+{
+	SCOPED(free) const struct finding **found = findings_by_stack(view, findings);
+	SCOPED(free) u8 *kinds = choose_kinds(view);
+	size_t box = 0;
+
+	for (size_t i = 0; i < view->stack_count; i++) {
+		const struct view_stack *stack = &view->stacks[i];
+		u32 shared = view_shared_depth(view, i);
+
+		write_number(out, shared);
+		write_number(out, stack->depth - shared);
+		for (u32 level = shared; level < stack->depth; level++)
+			write_number(out,
+				     (u64)stack->frames[level] * FRAME_KIND_COUNT + kinds[box++]);
+		if (view->before_profile) {
+			write_number(out, stack->weight);
+			write_number(out, stack->before);
+			continue;
+		}
+		write_number(out, stack->value);
+		if (view->event.count.type)
+			write_number(out, stack->count);
+		if (findings->count)
+			write_verdict(out, stack, found[i]);
+	}
+}

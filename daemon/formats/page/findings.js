@@ -1,0 +1,58 @@
+// The leak report: the stacks in the order of interest, each with its verdict, site and cure.
+
+function remarksOn({ verdict, keptShare, stackCount, mapped, resident, unproven, advice }) {
+	const isSuspect = verdict === "suspect";
+	return [
+		stackCount > 1 && `${counted(stackCount, "stack")}; a click shows the heaviest.`,
+		isSuspect && `${Math.round(100 * keptShare)}% of its bytes outlived their window.`,
+		mapped && `${briefBytes(mapped)} reserved, ${briefBytes(resident)} resident.`,
+		unproven && !isSuspect && `${briefBytes(unproven)} may have been freed during a pause.`,
+		advice,
+	].filter(Boolean);
+}
+
+class LeakReport {
+	// Calls onPick(stack) when a finding is chosen, and onPick(null) when it is let go.
+	constructor(onPick) {
+		this.onPick = onPick;
+		this.chart = new MemoryChart();
+	}
+
+	show(leaks, tree, amounts) {
+		const { findings, unlisted } = leaks;
+
+		Object.assign(this, { leaks, tree, amounts });
+		this.buttons = findings.map(finding => this.buttonFor(finding));
+		byId("findings").replaceChildren(...this.buttons.map(button => element("li", {}, button)));
+		byId("findings-rest").textContent =
+			unlisted ? `The graph has ${counted(unlisted, "more stack")}, with their verdicts.` : "";
+		this.mark(null);
+	}
+
+	buttonFor(finding) {
+		const { verdict, rate, site, stack } = finding, { tree } = this;
+		const style = `background: var(--${verdict})`;
+		const onclick = () => {
+			const isChosen = finding === this.chosen;
+			this.onPick(isChosen ? null : stack);
+			this.mark(isChosen ? null : finding);
+		};
+		// With no site, the allocator's caller says the most.
+		const caller = () => tree.names[tree.namesDown(tree.leaf[stack]).slice(0, 2).at(-1)];
+
+		return element(
+			"button", { onclick },
+			element("span", {},
+				element("span", { className: "verdict", style }, describeVerdict(verdict, rate)),
+				this.amounts.describe(finding)),
+			element("strong", {}, site || caller()),
+			...remarksOn(finding).map(remark => element("small", {}, remark)));
+	}
+
+	mark(chosen) {
+		this.chosen = chosen;
+		this.buttons.forEach((button, i) => setPressed(button, this.leaks.findings[i] === chosen));
+		this.chart.show(this.leaks, chosen);
+	}
+}
+

@@ -1,0 +1,71 @@
+// The colours of boxes, and their legend. colours.css has one for each key of these tables.
+
+const KIND_TITLES = {
+	c2: "Java, C2",
+	c1: "Java, C1",
+	interpreted: "Java, interpreted",
+	inlined: "Java, inlined",
+	java: "Java",
+	stub: "JVM stub",
+	jit: "Other JIT",
+	native: "Native",
+	kernel: "Kernel",
+	marker: "Broken or lost",
+	label: "Process or thread",
+};
+const CHANGE_TITLES = { more: "More than before", same: "The same", less: "Less than before" };
+const VERDICT_TITLES = {
+	growing: "Growing: a likely leak",
+	suspect: "Suspect: not proven",
+	level: "Level",
+	transient: "Transient",
+};
+
+function mixColours(from, to, share) {
+	const part = (colour, at) => parseInt(colour.slice(at, at + 2), 16);
+	const mixed = [1, 3, 5].map(at => part(from, at) + (part(to, at) - part(from, at)) * share);
+	return `rgb(${mixed.map(Math.round)})`;
+}
+
+class Palette {
+	// What boxes can be coloured by, and the usual choice.
+	static schemes(amounts) {
+		if (amounts.isDiff)
+			return [{ change: "Change", kind: "Kind" }, "change"];
+		return [{ kind: "Kind", ...amounts.hasVerdicts && { verdict: "Verdict" } }, "kind"];
+	}
+
+	// Holds the colours of the theme that is in force now.
+	constructor(scheme, amounts) {
+		const style = getComputedStyle(document.body);
+		const names = Object.keys({ ...KIND_TITLES, ...CHANGE_TITLES, ...VERDICT_TITLES });
+
+		this.scheme = scheme;
+		this.amounts = amounts;
+		this.font = `12px ${style.fontFamily}`;
+		this.colours = Object.fromEntries([...names, "match", "box-ink", "ink"].map(name =>
+			[name, style.getPropertyValue(`--${name}`).trim()]));
+	}
+
+	fill(node) {
+		const { colours, amounts } = this, { sums } = node;
+		if (this.scheme === "kind")
+			return colours[node.kind];
+		if (this.scheme === "verdict")
+			return colours[verdictOf(sums) ?? "marker"];
+
+		// Full colour is for what is new or gone.
+		const change = amounts.change(sums);
+		const share = Math.abs(change) / Math.max(sums.value, amounts.scaled(sums.before));
+		return mixColours(colours.same, change > 0 ? colours.more : colours.less, share || 0);
+	}
+
+	legend(tree) {
+		const verdicts = Object.entries(VERDICT_TITLES).filter(([key]) => this.amounts.whole[key]);
+		const kinds = Object.entries(KIND_TITLES).filter(([key]) =>
+			tree.hasKind[tree.kinds.indexOf(key)]);
+		const entries = { kind: kinds, verdict: verdicts, change: Object.entries(CHANGE_TITLES) };
+		return entries[this.scheme].map(([key, title]) => element("li", {}, swatch(key), title));
+	}
+}
+

@@ -23,6 +23,7 @@ SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell 
 HARNESS_ENV = env PYTHONDONTWRITEBYTECODE=1 CI='$(CI)' JDKS='$(or $(JDKS),$(JDK_HOME))' \
 	MIXSTACK='$(abspath $(or $(MIXSTACK),$(BUILD)/mixstack))' \
 	MIXSTACK_SPEEDSCOPE='$(abspath $(SPEEDSCOPE))' \
+	CHROMIUM='$(CHROMIUM)' CHROMEDRIVER='$(CHROMEDRIVER)' \
 	MIXSTACK_WORKLOADS='$(abspath $(WORKLOADS))'
 BENCHMARK_ENV = $(foreach name,$(filter BENCH_%,$(.VARIABLES)),$(name)='$($(name))')
 

@@ -54,9 +54,9 @@ class Palette {
 		if (this.scheme === "verdict")
 			return colours[verdictOf(sums) ?? "marker"];
 
-		// Full colour is for what is new or gone.
+		// Full colour is for what is new or gone. The square root makes small changes visible.
 		const change = amounts.change(sums);
-		const share = Math.abs(change) / Math.max(sums.value, amounts.scaled(sums.before));
+		const share = Math.sqrt(Math.abs(change) / (sums.value + amounts.scaled(sums.before)));
 		return mixColours(colours.same, change > 0 ? colours.more : colours.less, share || 0);
 	}
 

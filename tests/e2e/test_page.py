@@ -116,6 +116,7 @@ def test_click_zooms_and_the_button_resets(page):
 def test_root_of_a_deep_graph_is_in_view(browser, make_page):
     browser.open(make_page(";".join(f"f{i}" for i in range(2000)) + " 1\n"))
     assert browser.name_at(0.5, 1) == "f0"
+    assert re.fullmatch(r"↑ 1,9\d\d more rows", browser.text("#beyond"))
     browser.resize(*NARROW)
     browser.settle()
     assert browser.name_at(0.5, 1) == "f0"
@@ -241,7 +242,7 @@ def test_diff_is_red_for_more_and_blue_for_less(browser, make_page):
     assert new[0] - new[2] > hot[0] - hot[2] > 50
     assert abs(same[0] - same[2]) < 16
     assert browser.tooltip_at(0.35, 2)[:2] == [
-        "hot", "Total: 20.00% (20) → 40.00% (80), +20.00 points"]
+        "hot", "Total: 20.00% (20) → 40.00% (80), +20.00 pt"]
     assert [row[:2] for row in table_of(browser)][:3] == [
         ("gone", "−40.00"), ("hot", "+20.00"), ("new", "+20.00")]
     browser.click("#weights button", "After")

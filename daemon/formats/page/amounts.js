@@ -85,10 +85,10 @@ class Amounts {
 		return value - this.scaled(before);
 	}
 
-	// In points of the whole, or in the measure if the sides are compared as they are.
+	// In percentage points, or in the measure if the sides are compared as they are.
 	briefChange(change) {
 		if (this.isNormalized)
-			return signed(change, size => percent(size, this.whole.value).slice(0, -1));
+			return `${signed(+(100 * change / this.whole.value).toFixed(2), n => n.toFixed(2))} pt`;
 		return signed(change, size => brief(this.measures.value, size));
 	}
 
@@ -100,8 +100,7 @@ class Amounts {
 		const { value, count } = this.measures;
 		if (this.isDiff) {
 			const side = column => `${this.share(sums, column)} (${inWords(value, sums[column])})`;
-			return `${side("before")} → ${side("value")}, ${this.briefChange(this.change(sums))}` +
-			       (this.isNormalized ? " points" : "");
+			return `${side("before")} → ${side("value")}, ${this.briefChange(this.change(sums))}`;
 		}
 		const about = this.isEstimate && sums.value ? "about " : "";
 		return `${this.share(sums)}, ${about}${inWords(value, sums.value)}` +

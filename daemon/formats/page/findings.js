@@ -26,7 +26,7 @@ class LeakReport {
 		byId("findings").replaceChildren(...this.buttons.map(button => element("li", {}, button)));
 		byId("findings-rest").textContent =
 			unlisted ? `The graph has ${counted(unlisted, "more stack")}, with their verdicts.` : "";
-		this.mark(null);
+		this.mark(findings.includes(this.chosen) ? this.chosen : null);
 	}
 
 	buttonFor(finding) {
@@ -43,7 +43,8 @@ class LeakReport {
 		return element(
 			"button", { onclick },
 			element("span", {},
-				element("span", { className: "verdict", style }, describeVerdict(verdict, rate)),
+				element("span", { className: `verdict ${verdict}`, style },
+					describeVerdict(verdict, rate)),
 				this.amounts.describe(finding)),
 			element("strong", {}, site || caller()),
 			...remarksOn(finding).map(remark => element("small", {}, remark)));

@@ -10,6 +10,7 @@ class FlameGraph {
 		this.isMatch = this.hovered = this.cursor = null;
 
 		const { viewport } = this;
+		viewport.focus();
 		new ResizeObserver(() => this.resize()).observe(viewport);
 		viewport.addEventListener("scroll", () => {
 			this.hover(null);
@@ -155,6 +156,9 @@ class FlameGraph {
 		const context = this.canvas.getContext("2d"), { offset, height } = this;
 		const end = Math.min(Math.ceil((offset + height) / ROW_PX), this.rows.length);
 
+		byId("beyond").hidden = end >= this.rows.length;
+		byId("beyond").textContent =
+			`${this.isIcicle ? "↓" : "↑"} ${counted(this.rows.length - end, "more row")}`;
 		context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
 		context.clearRect(0, 0, this.width, height);
 		context.font = this.palette.font;

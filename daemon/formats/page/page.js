@@ -92,9 +92,11 @@ class Page {
 	}
 
 	showMatches() {
-		this.graph.highlight(this.search.isMatch);
-		if (this.hasTable && this.search.hidesOthers)
-			this.table.list(this.search.isMatch);
+		const { isMatch, hidesOthers } = this.search;
+
+		this.graph.highlight(isMatch);
+		if (this.hasTable && hidesOthers && isMatch !== this.table.isListed)
+			this.table.list(isMatch);
 	}
 
 	showPlace() {

@@ -9,10 +9,12 @@ function paintCell(context, look, { node, left, right, verdict }, top) {
 	const width = right - left - (right - left > 2 ? 1 : 0);
 	const matches = !verdict && isMatch?.[node.nameIndex];
 	const isDimmed = isMatch && !matches;
+	// Callers of the focus are wider than drawn.
+	const isFaded = isDimmed || node.level < look.focus.level;
+	const fill = verdict ? colours[verdict] : matches ? colours.match : palette.fill(node);
 
-	// Callers of the focus are wider than drawn, so they are faded.
-	context.globalAlpha = isDimmed ? 0.35 : node.level < look.focus.level ? 0.55 : 1;
-	context.fillStyle = verdict ? colours[verdict] : matches ? colours.match : palette.fill(node);
+	context.globalAlpha = isDimmed ? 0.35 : isFaded ? 0.55 : 1;
+	context.fillStyle = fill;
 	context.beginPath();
 	context.roundRect(left, top, width, ROW_PX - 1, verdict ? ROW_PX / 2 : width > 6 ? 2 : 0);
 	context.fill();
@@ -26,23 +28,27 @@ function paintCell(context, look, { node, left, right, verdict }, top) {
 	if (width < MIN_LABEL_PX)
 		return;
 
-	const label = verdict ? describeVerdict(verdict, node.self.rate) : node.name;
+	const labels = verdict ? [describeVerdict(verdict, node.self.rate), verdict] : labelsOf(node.name);
+	const isOnRed = fill === colours.growing && !isFaded;
 	context.globalAlpha = isDimmed ? 0.65 : 1;
-	context.fillStyle = colours["box-ink"];
+	context.fillStyle = colours[isOnRed ? "growing-ink" : "box-ink"];
 	context.textAlign = verdict ? "center" : "left";
-	context.fillText(fitLabel(context, label, width - 8), verdict ? left + width / 2 : left + 4,
+	context.fillText(fitLabel(context, labels, width - 8), verdict ? left + width / 2 : left + 4,
 			 top + ROW_PX / 2);
 }
 
-// Drops a Java package first, since the class and method say more, and then the end.
-function fitLabel(context, name, room) {
-	const widthOf = text => context.measureText(text).width;
-	if (widthOf(name) <= room)
-		return name;
-
+// Ever shorter: a Java method loses its package first, and then its class.
+function labelsOf(name) {
 	const short = withoutPackage(name);
-	if (widthOf(short) <= room)
-		return short;
+	return short === name ? [name] : [name, short, short.slice(short.indexOf("."))];
+}
+
+// The first of `labels` that fits, or else the start of the last.
+function fitLabel(context, labels, room) {
+	const widthOf = text => context.measureText(text).width;
+	const fitting = labels.find(label => widthOf(label) <= room), short = labels.at(-1);
+	if (fitting !== undefined)
+		return fitting;
 
 	const characters = [...short];
 	let length = Math.floor(characters.length * room / widthOf(short));

@@ -39,11 +39,12 @@ class Palette {
 	constructor(scheme, amounts) {
 		const style = getComputedStyle(document.body);
 		const names = Object.keys({ ...KIND_TITLES, ...CHANGE_TITLES, ...VERDICT_TITLES });
+		const inks = ["ink", "box-ink", "growing-ink"];
 
 		this.scheme = scheme;
 		this.amounts = amounts;
 		this.font = `12px ${style.fontFamily}`;
-		this.colours = Object.fromEntries([...names, "match", "box-ink", "ink"].map(name =>
+		this.colours = Object.fromEntries([...names, "match", ...inks].map(name =>
 			[name, style.getPropertyValue(`--${name}`).trim()]));
 	}
 

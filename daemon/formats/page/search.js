@@ -23,7 +23,10 @@ class Search {
 	// Picks out one name, or lets go of it. The table keeps its rows, since it was picked there.
 	toggleName(name) {
 		const pattern = `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
-		this.set(pattern === this.field.value ? "" : pattern, false);
+		if (pattern === this.field.value)
+			this.set("");
+		else
+			this.set(pattern, false);
 	}
 
 	match() {

@@ -81,11 +81,12 @@ class FrameTable {
 	list(isListed) {
 		const sorted = this.columns.findIndex(({ title }) => title === this.sortedBy);
 		const { names } = this.tree, sign = this.isAscending ? 1 : -1;
-		const keys = names.map((name, i) => sign * this.columns[sorted].key(i));
+		const keysOf = ({ key }) => Float64Array.from(names.keys(), key);
+		const keys = keysOf(this.columns[sorted]), totals = keysOf(this.columns[1]);
 
 		this.isListed = isListed;
 		this.order = [...names.keys()].filter(i => !isListed || isListed[i])
-			.sort((a, b) => keys[a] - keys[b]);
+			.sort((a, b) => sign * (keys[a] - keys[b]) || totals[b] - totals[a]);
 		[...byId("table-head").children].forEach((head, i) => head.setAttribute(
 			"aria-sort", i !== sorted ? "none" : this.isAscending ? "ascending" : "descending"));
 		byId("table-rows").replaceChildren();

@@ -27,7 +27,8 @@ CURE = ("On Debian, install chromium and chromium-driver. Ubuntu has them only a
 
 
 def _find(variable: str, *names: str) -> str:
-    for path in map(shutil.which, [os.environ[variable]] if os.environ.get(variable) else names):
+    for name in (os.environ[variable],) if os.environ.get(variable) else names:
+        path = shutil.which(name)
         # Ubuntu's stub fails until the snap is installed, which then says so in its version.
         if path and not path.startswith("/snap/"):
             version = subprocess.run([path, "--version"], capture_output=True, text=True)

@@ -1,6 +1,7 @@
 // Puts cells on a canvas.
 
 const ROW_PX = 18;
+const MIN_ROUNDED_PX = 12;
 const MIN_LABEL_PX = 28;
 
 // `look` is { palette, isMatch, focus, cursor, hovered }.
@@ -15,13 +16,17 @@ function paintCell(context, look, { node, left, right, verdict }, top) {
 
 	context.globalAlpha = isDimmed ? 0.35 : isFaded ? 0.55 : 1;
 	context.fillStyle = fill;
-	context.beginPath();
-	context.roundRect(left, top, width, ROW_PX - 1, verdict ? ROW_PX / 2 : width > 6 ? 2 : 0);
-	context.fill();
-
-	context.globalAlpha = 1;
+	// Most boxes are slivers, and a path costs several times what a rectangle does.
+	if (width < MIN_ROUNDED_PX) {
+		context.fillRect(left, top, width, ROW_PX - 1);
+	} else {
+		context.beginPath();
+		context.roundRect(left, top, width, ROW_PX - 1, verdict ? ROW_PX / 2 : 2);
+		context.fill();
+	}
 	if (!verdict && (node === look.cursor || node === look.hovered)) {
 		const line = context.lineWidth = node === look.cursor ? 2 : 1;
+		context.globalAlpha = 1;
 		context.strokeStyle = colours.ink;
 		context.strokeRect(left + line / 2, top + line / 2, width - line, ROW_PX - 1 - line);
 	}

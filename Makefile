@@ -55,13 +55,14 @@ $(BUILD)/%.pb-c.o: $(BUILD)/%.pb-c.c
 	$(CC) $(HOST_FLAGS) $(CFLAGS) -c -o $@ $<
 
 $(filter $(BUILD)/daemon/formats/pprof/%,$(OBJECTS)): $(PPROF_HEADER)
-$(filter $(BUILD)/daemon/capture/%,$(OBJECTS)): $(SKELETON)
+$(filter $(BUILD)/daemon/capture/% $(BUILD)/daemon/commands/%,$(OBJECTS)): $(SKELETON)
 $(BUILD)/daemon/formats/html.o: $(wildcard daemon/formats/page/*)
 
 # Programs that tests run, built on the product's own code.
 .PHONY: tools
 tools: $(patsubst %.c,$(BUILD)/%,$(wildcard tests/tools/*.c))
 
+$(patsubst %.c,$(BUILD)/%.o,$(wildcard tests/tools/*.c)): $(SKELETON)
 $(BUILD)/tests/tools/%: $(BUILD)/tests/tools/%.o $(BUILD)/libmixstack.a
 	$(CC) $(CFLAGS) $(LDFLAGS) -pthread -o $@ $^ $(LIBS)
 

@@ -335,6 +335,17 @@ static void report_throttling(struct session *session)
 	}
 }
 
+static void report_survivors(struct session *session)
+{
+	u32 left = tracker_count_others(&session->tracker, session->launch.pid);
+
+	if (session->launch.pid && session->endings.dead_count && left)
+		collector_warn(session->context.collector,
+			       "the capture ended with the command, but %u of its children run on "
+			       "(profile those with -p or --name)",
+			       left);
+}
+
 struct profile *session_finish(struct session *session)
 {
 	struct process_context *context = &session->context;
@@ -352,6 +363,7 @@ struct profile *session_finish(struct session *session)
 	/* A probe that was running as the ledger froze may have sent one more stack. */
 	read_records(session);
 	workers_drain(context->workers, ROUND_NS);
+	report_survivors(session);
 	mixstack_bpf__detach(context->bpf);
 	ring_buffer__free(session->ring);
 	changes_free(session->changes);
@@ -364,11 +376,5 @@ struct profile *session_finish(struct session *session)
 
 int session_close(struct session *session)
 {
-	u32 left = tracker_count_others(&session->tracker, session->launch.pid);
-
-	if (session->launch.pid && session->endings.dead_count && left)
-		log_info("the command has exited, but %u of its children run on (profile those "
-			 "with -p or --name)",
-			 left);
 	return endings_await_command(&session->endings);
 }

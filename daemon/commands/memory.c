@@ -36,8 +36,8 @@ static int take_flag(int flag, const char *value, void *context, struct error *e
 {
 	struct options *options = context;
 
-	if (flag == 'h') {
-		options->wants_help = true;
+	if (flag == 'h' || flag == 'p') {
+		options->wants_help |= flag == 'h';
 		return 0;
 	}
 	options->wants_json = strcmp(value, "json") == 0;
@@ -119,6 +119,7 @@ static int report_memory(u32 pid, bool as_json, struct error *err)
 int command_memory(int argc, char **argv)
 {
 	static const struct option flags[] = {
+		{ "pid", no_argument, NULL, 'p' }, /* as other commands have it before a pid */
 		{ "output", required_argument, NULL, 'o' },
 		{ "help", no_argument, NULL, 'h' },
 		{ 0 },

@@ -158,9 +158,8 @@ static const char *sentence_if_empty(const struct view *view)
 	if (!info->leaks.calls)
 		return "Nothing is known: no allocation was seen. The target made none, or has an "
 		       "allocator that can't be traced.";
-	if (info->leaks.paused_ns)
-		return "None of the blocks that were tracked is still live, but the report is "
-		       "incomplete.";
+	if (leak_fact_blind_spot(view->profile))
+		return leak_fact_blind_spot(view->profile);
 	if (info->sample_bytes || info->older_ns)
 		return "No leak was found: none of the blocks that were tracked and old enough to "
 		       "count is still live.";

@@ -12,3 +12,6 @@ char *leak_fact_pauses(const struct leak_info *leaks, u64 duration_ns);
 char *leak_fact_mappings(const struct leak_info *leaks);
 /* Accounts for the growth of resident memory. */
 char *leak_fact_resident(const struct leak_info *leaks);
+
+/* Why finding no leak would prove nothing, or NULL. This one is not to be freed. */
+const char *leak_fact_blind_spot(const struct profile *profile);

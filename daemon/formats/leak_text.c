@@ -2,14 +2,15 @@
 
 #include "common/text.h"
 #include "daemon/formats/heading.h"
+#include "daemon/formats/leak_facts.h"
 #include "daemon/formats/stack_text.h"
 #include "daemon/profile/findings.h"
 
 #define SHOWN_PER_SECTION 10
 #define INDENT "     "
 #define LINE_COLUMNS 94
-/* Less than this leaves no time to see a stack go on rising. */
-#define MIN_TELLING_NS (2 * NS_PER_S)
+/* A process that died this shortly before the end is what ended the capture. */
+#define LAST_MOMENT_NS NS_PER_S
 
 static const char *const section_titles[] = {
 	[VERDICT_GROWING] = "Growing: likely leaks",
@@ -68,6 +69,20 @@ static void write_site(FILE *out, const struct finding *finding)
 		fputs(INDENT "in the JVM itself, for no Java method\n", out);
 }
 
+static void write_holder(FILE *out, const struct view *view, const struct finding *finding)
+{
+	const struct profile_origin *origin = &view_heaviest_source(finding->stack)->origin;
+	u64 lifetime_ns = finding->trend.lifetime_ns;
+
+	if (profile_totals(view->profile).processes > 1)
+		fprintf(out, INDENT "%sin %s, pid %u\n",
+			finding->stack->sources->next ? "mostly " : "", origin->process,
+			origin->pid);
+	if (lifetime_ns && lifetime_ns + LAST_MOMENT_NS < profile_info(view->profile)->duration_ns)
+		fprintf(out, INDENT "as it was when its process exited, after %s\n",
+			text_duration(lifetime_ns).text);
+}
+
 static void write_finding(FILE *out, const struct view *view, const struct finding *finding,
 			  size_t number)
 {
@@ -77,6 +92,7 @@ static void write_finding(FILE *out, const struct view *view, const struct findi
 	write_verdict(out, &finding->judgement);
 	fprintf(out, ": %.1f%%, %s\n", view_percent(view, finding->weight), amount);
 	write_site(out, finding);
+	write_holder(out, view, finding);
 	if (finding->trend.mapped_bytes)
 		fprintf(out, INDENT "%s%s reserved, %s resident\n",
 			finding->stack_count > 1 ? "its mappings have " : "",
@@ -90,17 +106,6 @@ static void write_finding(FILE *out, const struct view *view, const struct findi
 	stack_text_write(out, view, finding->stack);
 }
 
-static const char *sentence_if_none_grows(const struct view *view)
-{
-	const struct profile_info *info = profile_info(view->profile);
-
-	if (info->duration_ns < MIN_TELLING_NS)
-		return "The capture was too short to tell a leak from a pool.";
-	if (info->leaks.paused_ns || profile_totals(view->profile).lost)
-		return "No stack was seen to keep rising, but the report is incomplete.";
-	return "No stack keeps rising.";
-}
-
 void leak_text_write(FILE *out, const struct view *view)
 {
 	SCOPED(findings) finding_list findings = findings_of(view);
@@ -108,7 +113,8 @@ void leak_text_write(FILE *out, const struct view *view)
 	u64 hidden_weight = 0;
 
 	if (!findings.count || section_of(findings.items) == VERDICT_LEVEL)
-		fprintf(out, "\n%s\n", sentence_if_none_grows(view));
+		fprintf(out, "\n%s\n",
+			leak_fact_blind_spot(view->profile) ?: "No stack keeps rising.");
 	vec_for_each(finding, &findings) {
 		if (finding == findings.items || section_of(finding) != section_of(finding - 1)) {
 			fprintf(out, "\n%s\n", section_titles[section_of(finding)]);

@@ -4,8 +4,6 @@
 
 /* HotSpot pools the chunks of its arenas, and empties the pool every 5 s. */
 #define ARENA_SECONDS 10.0
-/* Fewer sampled blocks than this can seem to rise by chance. */
-#define MIN_TELLING_SAMPLES 8
 /* What is smaller and does not grow needs no cure. */
 #define MIN_ADVISED_BYTES (1 << 20)
 
@@ -102,18 +100,9 @@ static enum ownership ownership_of(const struct named_frame *frame)
 		       : OWNED_BY_RUNTIME;
 }
 
-static const struct profile_sample *heaviest_source(const struct view_stack *stack)
-{
-	const struct profile_sample *heaviest = stack->sources->sample;
-
-	for (const struct view_source *source = stack->sources; source; source = source->next)
-		heaviest = source->sample->value > heaviest->value ? source->sample : heaviest;
-	return heaviest;
-}
-
 static void find_site(const struct profile *profile, struct finding *finding)
 {
-	const struct profile_sample *sample = heaviest_source(finding->stack);
+	const struct profile_sample *sample = view_heaviest_source(finding->stack);
 	enum ownership best = OWNED_BY_RUNTIME;
 	size_t first_advice = ARRAY_SIZE(advice);
 	bool has_libjvm = false, is_compilers = false, is_pooled = false;
@@ -167,6 +156,13 @@ static bool has_few_samples(const struct profile_info *info, const struct trend 
 	       trend->final_bytes % info->sample_bytes == 0 && !trend->mapped_bytes;
 }
 
+/* A few mappings whose pages come into use, as a JVM's do while it warms up. */
+static bool is_filling_in(const struct finding *finding)
+{
+	return finding->trend.mapped_bytes && finding->count < MIN_TELLING_SAMPLES &&
+	       finding->trend.final_bytes < MIN_ADVISED_BYTES;
+}
+
 static void judge(const struct profile_info *info, struct finding *finding)
 {
 	struct judgement *judgement = &finding->judgement;
@@ -185,6 +181,8 @@ static void judge(const struct profile_info *info, struct finding *finding)
 		judgement->verdict = VERDICT_TRANSIENT;
 		judgement->bytes_per_second = 0;
 	}
+	if (judgement->verdict == VERDICT_GROWING && is_filling_in(finding))
+		*judgement = (struct judgement){ .verdict = VERDICT_LEVEL };
 	if (judgement->verdict >= VERDICT_LEVEL && finding->value < MIN_ADVISED_BYTES)
 		finding->advice = NULL;
 	if (judgement->verdict == VERDICT_GROWING && has_few_samples(info, &finding->trend)) {

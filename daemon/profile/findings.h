@@ -4,6 +4,9 @@
 #include "common/vec.h"
 #include "daemon/profile/view.h"
 
+/* Fewer sampled blocks than this can seem to rise by chance. */
+#define MIN_TELLING_SAMPLES 8
+
 enum finding_owner {
 	FINDING_OF_PROGRAM,
 	FINDING_OF_JVM,

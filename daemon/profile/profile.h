@@ -44,12 +44,14 @@ struct leak_info {
 	char allocators[128]; /* those that were called, as in "jemalloc, glibc" */
 	u64 calls, allocated_bytes;
 	u64 probe_ns;
+	u64 tracking_probe_ns; /* of that, while new blocks were tracked */
 	double budget;
 	u64 paused_ns; /* in which new blocks were not tracked */
 	u64 blind_ns;  /* in which frees were not watched either */
 
 	u64 traced_bytes; /* live blocks, and what is resident of mappings */
 	u64 unproven_bytes;
+	u64 vanished_bytes; /* were unproven, and are left out since they changed or were freed */
 	u64 mapped_bytes, mapped_resident_bytes;
 	u64 first_resident_bytes, last_resident_bytes; /* 0 if they were never read */
 	s64 heap_growth_bytes;

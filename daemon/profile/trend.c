@@ -5,6 +5,7 @@
 /* Growth for less time than this is a burst. */
 #define MIN_GROWTH_SECONDS 1.0
 #define MIN_GROWTH_POINTS 4
+#define MIN_RISES 4
 /* Fewer ages than this can be evenly spread by chance. */
 #define MIN_TELLING_AGES 8
 #define MAX_YOUNG_SECONDS 5.0
@@ -20,6 +21,7 @@ void trend_add(struct trend *sum, const struct trend *part)
 	sum->age_square_sum += part->age_square_sum;
 	sum->mapped_bytes += part->mapped_bytes;
 	sum->resident_bytes += part->resident_bytes;
+	sum->lifetime_ns = MAX(sum->lifetime_ns, part->lifetime_ns);
 }
 
 /* Work in flight comes and goes on top of what is kept, so only the lowest points are compared. */
@@ -40,6 +42,32 @@ static bool never_shrinks(const struct trend *trend, struct trend_scale scale)
 	return true;
 }
 
+static u64 live_at(const struct trend *trend, struct trend_scale scale, u32 point)
+{
+	return point < scale.points ? trend->live_bytes[point] : trend->final_bytes;
+}
+
+static u32 count_rises(const struct trend *trend, struct trend_scale scale, u32 point)
+{
+	u32 rises = 0;
+
+	for (; point < scale.points; point++)
+		rises += live_at(trend, scale, point + 1) > live_at(trend, scale, point);
+	return rises;
+}
+
+/* Such a buffer may stay the same for up to half of its life. */
+static bool keeps_doubling(const struct trend *trend, struct trend_scale scale, u32 first)
+{
+	u32 last = scale.points;
+
+	while (last > first && live_at(trend, scale, last) == trend->final_bytes)
+		last--;
+	return never_shrinks(trend, scale) && count_rises(trend, scale, first) >= MIN_RISES &&
+	       2 * (last + 1) >= first + scale.points &&
+	       live_at(trend, scale, last) <= trend->final_bytes / 4 * 3;
+}
+
 /*
  * A pool fills and stops, but a leak rises in each third of the time since it began. A cache that
  * happens to rise has only young blocks. One block that keeps being resized is young too.
@@ -52,10 +80,17 @@ static double rate_by_series(const struct trend *trend, struct trend_scale scale
 	    third = first + (u32)(span * 2 / 3 / step);
 	double early = trough_since(trend, scale, second), late = trough_since(trend, scale, third);
 	double final = (double)trend->final_bytes;
+	bool is_steep = late - early >= final / 16 && final - late >= final / 8 &&
+			(mean_age >= span / 4 || never_shrinks(trend, scale));
+	/* Beside a much larger pool, a leak is a small rise that goes on and does not flatten. */
+	bool is_steady = late > early && final - late >= (late - early) / 2 &&
+			 count_rises(trend, scale, third) >= MIN_RISES &&
+			 never_shrinks(trend, scale);
 
-	if (span < MIN_GROWTH_SECONDS || !early || late - early < final / 16 ||
-	    final - late < final / 8 || (mean_age < span / 4 && !never_shrinks(trend, scale)))
+	if (span < MIN_GROWTH_SECONDS || !early)
 		return 0;
+	if (!is_steep && !is_steady)
+		return keeps_doubling(trend, scale, first) ? final / span : 0;
 	/* A burst may have put the trough off. */
 	while ((double)trend->live_bytes[second] > early)
 		second++;
@@ -87,7 +122,8 @@ double trend_rate_of_mappings(const struct trend *trend, u64 count, u64 duration
 {
 	/* Mappings that come and go have evenly spread ages too, but low ones. */
 	if (!trend->mapped_bytes || count < MIN_TELLING_AGES || !is_proven(trend) ||
-	    trend->age_sum / (double)trend->final_bytes < (double)duration_ns / NS_PER_S / 3)
+	    trend->age_sum / (double)trend->final_bytes <
+		    (double)(trend->lifetime_ns ?: duration_ns) / NS_PER_S / 3)
 		return 0;
 	return rate_by_ages(trend);
 }
@@ -100,6 +136,11 @@ struct judgement trend_judge(const struct trend *trend, struct trend_scale scale
 
 	if (!trend->final_bytes || !scale.points)
 		return judgement;
+	/* A leak that killed its process has not stopped. */
+	if (trend->lifetime_ns && trend->lifetime_ns < duration_ns && scale.step_ns) {
+		seconds = (double)trend->lifetime_ns / NS_PER_S;
+		scale.points = MIN(scale.points, trend->lifetime_ns / scale.step_ns + 1);
+	}
 	judgement.mean_age_seconds = trend->age_sum / final;
 	judgement.kept_share = kept_share(trend);
 	while (first + 1 < scale.points && !trend->live_bytes[first + 1])

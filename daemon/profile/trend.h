@@ -11,7 +11,7 @@ struct trend_scale {
 	u32 points;
 };
 
-/* Everything here adds up, so that stacks can merge before they are judged. */
+/* Everything here but the lifetime adds up, so that stacks can merge before they are judged. */
 struct trend {
 	u64 live_bytes[TREND_POINTS];
 	u64 final_bytes;
@@ -19,6 +19,7 @@ struct trend {
 	u64 unproven_bytes; /* of the final ones, those whose free could have been missed */
 	double age_sum, age_square_sum;	  /* in seconds, over the final bytes */
 	u64 mapped_bytes, resident_bytes; /* of mappings; 0 for blocks */
+	u64 lifetime_ns; /* until its last process died or the capture ended; 0 if unknown */
 };
 
 /* In the order of interest. */

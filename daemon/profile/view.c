@@ -379,6 +379,15 @@ double view_change(const struct view *view, u64 before, u64 weight)
 	       (double)view->before;
 }
 
+const struct profile_sample *view_heaviest_source(const struct view_stack *stack)
+{
+	const struct profile_sample *heaviest = stack->sources->sample;
+
+	for (const struct view_source *source = stack->sources; source; source = source->next)
+		heaviest = source->sample->value > heaviest->value ? source->sample : heaviest;
+	return heaviest;
+}
+
 struct trend view_trend(const struct view_stack *stack)
 {
 	struct trend sum = { 0 };

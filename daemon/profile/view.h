@@ -107,6 +107,8 @@ static inline u32 view_shared_depth(const struct view *view, size_t index)
 	return view->stacks[index].shared_depth;
 }
 
+/* For a stack that has sources. */
+const struct profile_sample *view_heaviest_source(const struct view_stack *stack);
 /* The sum of the trends of a stack's sources. */
 struct trend view_trend(const struct view_stack *stack);
 

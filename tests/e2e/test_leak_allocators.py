@@ -74,6 +74,7 @@ def test_allocator_that_is_loaded_later_is_traced():
             pooler.run("keep_mimalloc", 100, 3000)
             result = capture.stop()
     assert result.profile.with_chain("keep_mimalloc", "malloc").total == 100 * 3000
+    assert "its first blocks are missing" in result.stderr
     assert "mimalloc" in result.stderr.partition("allocator: ")[2]
 
 

@@ -1,6 +1,7 @@
 """What the report says when tracing has to back off, or can't keep up."""
 
 import signal
+import time
 
 import pytest
 
@@ -85,3 +86,25 @@ def test_interim_report_does_not_go_to_a_pipe(allocator, tmp_path, monkeypatch):
         capture.wait_for("an interim report", lambda: list(tmp_path.glob("mixstack-*")) or None)
         assert capture.stop().profile.total == 10_000
     assert not list(tmp_path.glob("mixstack-*"))
+
+
+def test_process_that_dies_before_the_end_is_judged_over_its_own_life(allocator):
+    with start_native("churner") as leaker:
+        with mixstack.Capture("leaks", "-p", f"{leaker.pid},{allocator.pid}", "-o", "text",
+                              *mixstack.EVERY_BLOCK) as capture:
+            allocator.run("keep_malloc", 10, 1000)
+            for _ in range(40):
+                leaker.run("leak", 10)
+                time.sleep(0.05)
+            leaker.close()
+            time.sleep(3)
+            leak = Report.parse(capture.stop().stdout).finding("leak_one")
+    assert leak.verdict == "growing" and leak.bytes == 400 * 4096
+    assert f"pid {leaker.pid}" in leak.notes and "exited" in leak.notes
+
+
+def test_sampling_that_can_have_found_nothing_claims_nothing(allocator):
+    with mixstack.leaks(allocator, "--sample", "1g", "-d", "2.1", "-o", "text") as capture:
+        allocator.run("keep_malloc", 10, 10)
+        report = capture.finish().stdout
+    assert "--sample 0 tracks it all" in report and "No leak" not in report

@@ -38,6 +38,6 @@ def test_what_is_unmapped_or_replaced_by_a_file_is_not_reported(profile):
 
 def test_reserved_stacks_are_kept_apart_from_resident_ones():
     stacks = Report.parse(trace("-o", "text", "--sample", "1g").stdout).finding("keep_threads")
-    assert stacks.blocks == 20 and stacks.frames[0] == "mmap"
+    assert stacks.blocks == 20 and stacks.frames[0] == "pthread_create"
     assert 20 * 4096 <= stacks.bytes < 2 * MIB
     assert "20.1 MiB reserved" in str(stacks.notes)

@@ -111,6 +111,7 @@ static void empty_results_say_so(void **state)
 	SCOPED(free) char *untraced = fixture_render(leaks, plain, text_write);
 
 	profile_info(leaks)->leaks.calls = 1;
+	profile_info(leaks)->duration_ns = 10 * NS_PER_S;
 	SCOPED(free) char *cpu_text = fixture_render(cpu, plain, text_write);
 	SCOPED(free) char *leak_text = fixture_render(leaks, plain, text_write);
 	SCOPED(free) char *leak_page = fixture_render(leaks, plain, html_write);

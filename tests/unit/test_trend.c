@@ -75,6 +75,10 @@ TEST(each_kind_of_history_gets_its_verdict)
 		  "growing",
 		  10,
 		  { { 0, 60, 10, FOREVER }, { 0, 1, 300, FOREVER } } },
+		{ "leak beside a far larger pool",
+		  "growing",
+		  10,
+		  { { 0, 60, 10, FOREVER }, { 0, 1, 20000, FOREVER } } },
 		{ "late start", "growing", 10, { { 40, 60, 10, FOREVER } } },
 		{ "start in the last points", "growing", 10, { { 56, 60, 10, FOREVER } } },
 		{ "pool", "level", 0, { { 0, 5, 100, FOREVER } } },
@@ -107,6 +111,23 @@ TEST(one_block_that_keeps_being_resized_grows)
 	for (u64 second = 0; second < SECONDS; second++)
 		add_block(&trend, (double)second + 0.5, (double)second + 1.5, (second + 1) * 500);
 	expect_verdict("resized", &trend, "growing", 500);
+}
+
+TEST(buffer_that_keeps_doubling_grows)
+{
+	struct trend trend = { 0 };
+
+	for (u64 second = 1; second <= 32; second *= 2)
+		add_block(&trend, (double)second + 0.5, (double)second * 2 + 0.5, second * 1000);
+	expect_verdict("doubled", &trend, "growing", 32000.0 / SECONDS);
+}
+
+TEST(process_that_died_is_judged_over_its_own_life)
+{
+	struct trend trend = trend_of((struct stream){ 0, 30, 10, FOREVER });
+
+	trend.lifetime_ns = 30 * NS_PER_S;
+	expect_verdict("died halfway", &trend, "growing", 10 * BLOCK_BYTES);
 }
 
 TEST(blocks_whose_frees_may_have_been_missed_are_no_proven_leak)
@@ -155,6 +176,8 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(each_kind_of_history_gets_its_verdict),
 		cmocka_unit_test(one_block_that_keeps_being_resized_grows),
+		cmocka_unit_test(buffer_that_keeps_doubling_grows),
+		cmocka_unit_test(process_that_died_is_judged_over_its_own_life),
 		cmocka_unit_test(blocks_whose_frees_may_have_been_missed_are_no_proven_leak),
 		cmocka_unit_test(mappings_are_judged_by_their_ages_alone),
 	};

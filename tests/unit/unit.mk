@@ -15,7 +15,7 @@ $(SANITIZED)/%.o: %.c
 	$(CC) $(HOST_FLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
 $(filter $(SANITIZED)/daemon/formats/pprof/%,$(SANITIZED_OBJECTS)): $(PPROF_HEADER)
-$(filter $(SANITIZED)/daemon/capture/%,$(SANITIZED_OBJECTS)): $(SKELETON)
+$(filter $(SANITIZED)/daemon/%,$(SANITIZED_OBJECTS)) $(UNIT_TESTS:=.o) $(UNIT_SUPPORT): $(SKELETON)
 $(SANITIZED)/daemon/formats/html.o: $(wildcard daemon/formats/page/*)
 
 $(SANITIZED)/libunit.a: $(UNIT_SUPPORT) $(SANITIZED_OBJECTS)

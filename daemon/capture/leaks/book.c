@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "common/clock.h"
 #include "common/hash.h"
 #include "common/lock.h"
 #include "daemon/capture/leaks/ledger.h"
@@ -23,6 +24,7 @@ struct account {
 struct tenant {
 	u32 serial, pid;
 	bool has_ended, is_replaced;
+	u64 end_ns;
 	struct estate *estate;
 	VEC(struct doubtful_block) taken;
 	UT_hash_handle hh;
@@ -43,7 +45,10 @@ struct book {
 	struct trend_scale scale;
 	u64 resident_bytes[TREND_POINTS];
 	u64 missed_ns;
-	u64 time_ns, born_by_ns; /* of the report that is being made */
+	u64 start_ns;
+	/* While a report is made. */
+	u64 time_ns, born_by_ns;
+	const struct tenant *holder; /* of what is being tallied; may be NULL */
 };
 
 struct book *book_new(const struct mixstack_bpf *bpf, struct plans *plans, struct workers *workers,
@@ -116,9 +121,11 @@ void book_end_process(struct book *book, u32 pid)
 	LOCKED(&book->tenants_lock);
 
 	for (struct tenant *tenant = book->tenants; tenant; tenant = tenant->hh.next) {
-		if (tenant->pid == pid && !tenant->has_ended)
-			estate_end(tenant->estate);
-		tenant->has_ended |= tenant->pid == pid;
+		if (tenant->pid != pid || tenant->has_ended)
+			continue;
+		estate_end(tenant->estate);
+		tenant->end_ns = now_ns();
+		tenant->has_ended = true;
 	}
 }
 
@@ -187,6 +194,14 @@ void book_doubt_all(struct book *book, u64 missed_ns)
 	hand_out_blocks(book, false);
 	workers_drain(book->workers, MARKING_PATIENCE_NS);
 	hand_out_blocks(book, true);
+}
+
+void book_start(struct book *book, u64 time_ns)
+{
+	book->start_ns = time_ns;
+	for_each_tenant(tenant, book)
+		estate_restart_footprint(tenant->estate);
+	workers_drain(book->workers, MARKING_PATIENCE_NS);
 }
 
 void book_refresh(struct book *book, bool at_once)
@@ -271,10 +286,13 @@ static void tally_holding(const struct holding *holding, void *context)
 {
 	struct book *book = context;
 	struct account *account = account_of_holding(book, holding);
-	double age = (double)(book->time_ns - MIN(holding->birth_ns, book->time_ns)) / NS_PER_S;
+	u64 end_ns = book->holder && book->holder->end_ns ? MIN(book->holder->end_ns, book->time_ns)
+							  : book->time_ns;
+	double age = (double)(end_ns - MIN(holding->birth_ns, end_ns)) / NS_PER_S;
 
 	if (!account || holding->birth_ns > book->time_ns)
 		return;
+	account->trend.lifetime_ns = end_ns - MIN(book->start_ns, end_ns);
 	account->trend.final_bytes += holding->bytes;
 	account->trend.unproven_bytes += holding->is_unproven ? holding->bytes : 0;
 	account->trend.age_sum += (double)holding->bytes * age;
@@ -290,10 +308,10 @@ static void tally_holding(const struct holding *holding, void *context)
 static void tally_block(const struct block_key *key, const struct block *block, void *context)
 {
 	struct book *book = context;
-	const struct tenant *tenant = find_tenant(book, key->serial);
 	struct holding holding = holding_of_block(key, block, book->bpf->rodata->sample_bytes);
 
-	if (!tenant || !tenant->is_replaced)
+	book->holder = find_tenant(book, key->serial);
+	if (!book->holder || !book->holder->is_replaced)
 		tally_holding(&holding, book);
 }
 
@@ -310,6 +328,8 @@ static void tally_estates(struct book *book, struct leak_info *info)
 	struct footprint first, last;
 
 	for_each_tenant(tenant, book) {
+		book->holder = tenant;
+		info->vanished_bytes += estate_vanished_bytes(tenant->estate);
 		if (!estate_read(tenant->estate, tally_holding, book, &first, &last))
 			continue;
 		info->first_resident_bytes += first.resident_bytes;

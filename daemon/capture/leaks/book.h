@@ -12,6 +12,9 @@ struct book;
 struct book *book_new(const struct mixstack_bpf *bpf, struct plans *plans, struct workers *workers,
 		      struct collector *collector);
 
+/* The probes are live, so series and growth count from here. */
+void book_start(struct book *book, u64 time_ns);
+
 /* The estate of an address space, made now if it has none. It is never freed. */
 struct estate *book_estate(struct book *book, u32 pid, u32 serial);
 /* What a process held when it died stays in the report, but not what an exec replaced. */

@@ -42,6 +42,7 @@ struct estate {
 	holding_list holdings;
 	struct footprint first, last;
 	bool has_footprint;
+	u64 vanished_bytes;
 };
 
 static void run_chore(struct job *job)
@@ -137,7 +138,7 @@ static void publish(struct estate *estate)
 
 	estate->holdings.count = 0;
 	regions_list(&estate->regions, &estate->holdings);
-	limbo_list(&estate->limbo, &estate->holdings);
+	estate->vanished_bytes = limbo_list(&estate->limbo, &estate->holdings);
 }
 
 static void on_refresh(struct estate *estate, const struct chore *chore)
@@ -237,6 +238,21 @@ void estate_doubt(struct estate *estate, const struct doubtful_block *blocks, si
 	post(estate, on_doubt, blocks, count * sizeof(*blocks));
 }
 
+static void on_restart(struct estate *estate, const struct chore *chore)
+{
+	(void)chore;
+	if (!estate->has_ended)
+		read_total(estate);
+
+	LOCKED(&estate->lock);
+	estate->first = estate->last;
+}
+
+void estate_restart_footprint(struct estate *estate)
+{
+	post(estate, on_restart, NULL, 0);
+}
+
 static void on_end(struct estate *estate, const struct chore *chore)
 {
 	(void)chore;
@@ -261,4 +277,10 @@ bool estate_read(struct estate *estate, void (*visit)(const struct holding *, vo
 	*first = estate->first;
 	*last = estate->last;
 	return estate->has_footprint;
+}
+
+u64 estate_vanished_bytes(struct estate *estate)
+{
+	LOCKED(&estate->lock);
+	return estate->vanished_bytes;
 }

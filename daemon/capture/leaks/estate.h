@@ -33,9 +33,13 @@ void estate_doubt(struct estate *estate, const struct doubtful_block *blocks, si
 /* Brings up to date what estate_read() gives. Unless @at_once, it reads the process only so often.
  */
 void estate_refresh(struct estate *estate, bool at_once);
+/* Counts the growth of resident memory from now. */
+void estate_restart_footprint(struct estate *estate);
 /* The process is gone. */
 void estate_end(struct estate *estate);
 
 /* Visits the holdings, and gives the first and the last footprint. False if there is none yet. */
 bool estate_read(struct estate *estate, void (*visit)(const struct holding *, void *),
 		 void *context, struct footprint *first, struct footprint *last);
+/* What limbo has dropped, since it changed or was freed. */
+u64 estate_vanished_bytes(struct estate *estate);

@@ -47,6 +47,7 @@ enum trace_level governor_step(struct governor *governor, u64 time_ns, const str
 	governor->spent_ns = meter->spent_ns;
 	governor->freeing_ns = meter->freeing_ns;
 	governor->level_ns[governor->level] += elapsed;
+	governor->tracking_spent_ns += governor->level == TRACE_ALL ? cost : 0;
 	governor->debt_ns += cost - MIN(allowed, governor->debt_ns + cost);
 	/* A thread that was off its CPU for a tick has not cooled. */
 	if (cost > MAX(allowed, elapsed / 3))

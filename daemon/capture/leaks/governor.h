@@ -16,6 +16,7 @@ struct governor {
 	double budget; /* a share of one core; 0 for no limit */
 	enum trace_level level;
 	u64 level_ns[TRACE_LEVEL_COUNT]; /* time spent at each */
+	u64 tracking_spent_ns;		 /* in probes, at TRACE_ALL */
 
 	u64 time_ns, spent_ns, freeing_ns; /* at the last step */
 	bool frees_are_hot;

@@ -47,6 +47,7 @@ bool limbo_add(struct limbo *limbo, const struct block_key *key, const struct bl
 		HASH_ADD(hh, limbo->fates, stack, sizeof(fate->stack), fate);
 	}
 	fate->entered++;
+	limbo->entered_bytes += block_weight(key, block->size, limbo->sample_bytes);
 	doubt = xcalloc(1, sizeof(*doubt));
 	*doubt = (struct doubt){ .key = *key, .block = *block, .fate = fate };
 	HASH_FIND(hh, limbo->marked, key, sizeof(*key), marked);
@@ -121,14 +122,19 @@ void limbo_check(struct limbo *limbo, const struct target *target)
 	}
 }
 
-void limbo_list(const struct limbo *limbo, holding_list *holdings)
+u64 limbo_list(const struct limbo *limbo, holding_list *holdings)
 {
+	u64 unlisted_bytes = limbo->entered_bytes;
+
 	for (const struct doubt *doubt = limbo->doubts; doubt; doubt = doubt->hh.next) {
 		struct holding holding =
 			holding_of_block(&doubt->key, &doubt->block, limbo->sample_bytes);
 
 		holding.is_unproven = true;
-		if (doubt->fate->gone * MORTAL_SHARE < doubt->fate->entered)
-			vec_push(holdings, holding);
+		if (doubt->fate->gone * MORTAL_SHARE >= doubt->fate->entered)
+			continue;
+		vec_push(holdings, holding);
+		unlisted_bytes -= holding.bytes;
 	}
+	return unlisted_bytes;
 }

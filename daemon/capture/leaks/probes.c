@@ -169,15 +169,15 @@ static void drop(struct probe_set *set)
 	post(set);
 }
 
-void probes_add(struct probes *probes, u32 pid, struct file *file, const struct plan *plan)
+bool probes_add(struct probes *probes, u32 pid, struct file *file, const struct plan *plan)
 {
 	LOCKED(&probes->lock);
 
 	if (probes->uprobes->bpf->bss->ledger_is_frozen)
-		return;
+		return false;
 	for_each_set(set, probes, pid) {
 		if (set->plan == plan)
-			return;
+			return false;
 		if (set->file == file)
 			drop(set);
 	}
@@ -194,9 +194,10 @@ void probes_add(struct probes *probes, u32 pid, struct file *file, const struct 
 					   .plan = plan,
 					   .strand = strand_new(probes->workers, false) };
 		post(set);
-		return;
+		return true;
 	}
 	collector_warn(probes->collector, "only %d allocators are traced at once", MAX_PROBE_SETS);
+	return false;
 }
 
 void probes_remove(struct probes *probes, u32 pid)

@@ -11,8 +11,8 @@ struct probes;
 
 struct probes *probes_new(const struct uprobes *uprobes, struct collector *collector);
 
-/* Probes @file in @pid, unless that is done. The probes survive an exec. */
-void probes_add(struct probes *probes, u32 pid, struct file *file, const struct plan *plan);
+/* Probes @file in @pid, and returns whether that is new. The probes survive an exec. */
+bool probes_add(struct probes *probes, u32 pid, struct file *file, const struct plan *plan);
 void probes_remove(struct probes *probes, u32 pid);
 /* Attaches the probes of @pid anew, to a thread that is alive, and then drops the old ones. */
 void probes_renew(struct probes *probes, u32 pid);

@@ -6,6 +6,9 @@
 #include "common/clock.h"
 #include "symbolizer/memory/pages.h"
 
+#define MIN_SPARSE_BYTES (16 << 20)
+#define MIN_SPARSE_NS NS_PER_S
+
 static u64 page_end(u64 address, u64 size)
 {
 	u64 end = (address + size + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
@@ -131,6 +134,15 @@ static void measure_each(const region_list *regions, const mapping_list *mapping
 			resident_bytes[i] += resident_in(mapping, &regions->items[i], pagemap);
 }
 
+/* A large mapping that stays mostly untouched is a reservation in all but name. */
+static bool is_sparse(const struct region *region, u64 time_ns)
+{
+	u64 size = region->end - region->begin;
+
+	return size >= MIN_SPARSE_BYTES && region->resident_bytes < size / 2 &&
+	       time_ns - region->birth_ns >= MIN_SPARSE_NS;
+}
+
 void regions_measure(region_list *regions, struct target *target)
 {
 	SCOPED(mappings) mapping_list mappings = { 0 };
@@ -146,8 +158,10 @@ void regions_measure(region_list *regions, struct target *target)
 	/* Had it died meanwhile, its last memory would seem to have been given back. */
 	if (pread(pagemap.fd, &entry, sizeof(entry), 0) != sizeof(entry))
 		return;
-	for (size_t i = 0; i < regions->count; i++)
-		regions->items[i].resident_bytes = resident_bytes[i];
+	vec_for_each(region, regions) {
+		region->resident_bytes = resident_bytes[region - regions->items];
+		region->flags |= is_sparse(region, time_ns) ? REGION_IS_RESERVATION : 0;
+	}
 	vec_for_each(mapping, &mappings) {
 		regions_cut(regions, mapped_end, mapping->begin, time_ns);
 		mapped_end = mapping->end;

@@ -87,7 +87,12 @@ void tracer_add_files(struct tracer *tracer, u32 pid, const struct address_space
 		if (!plan)
 			continue;
 		book_estate(tracer->book, pid, serial);
-		probes_add(tracer->probes, pid, mapping->file, plan);
+		if (probes_add(tracer->probes, pid, mapping->file, plan) && tracer->start_ns)
+			collector_warn(
+				tracer->collector,
+				"a process or an allocator came after the start, and ran for a "
+				"moment before its probes were live, so its first blocks are "
+				"missing");
 
 		LOCKED(&tracer->lock);
 		tracer->first_allocator = tracer->first_allocator ?: plan->allocator;
@@ -269,6 +274,7 @@ void tracer_start(struct tracer *tracer)
 	start_thread(run_governor, tracer);
 	probes_settle(tracer->probes, PATIENCE_NS);
 	tracer->start_ns = now_ns();
+	book_start(tracer->book, tracer->start_ns);
 	start_thread(run_bookkeeper, tracer);
 }
 
@@ -279,9 +285,9 @@ int tracer_check_allocator(struct tracer *tracer, const char *target, struct err
 
 	if (pair)
 		collector_warn(tracer->collector,
-			       "--pair %s:%s is not traced%s, since no file of the target has both "
+			       "--pair %s:%s is not traced while no file of the target has both "
 			       "(each must have a symbol, and no overloads)",
-			       pair->alloc_name, pair->free_name, tracer->is_stopped ? "" : " yet");
+			       pair->alloc_name, pair->free_name);
 	if (tracer->first_allocator || (tracer->options->pairs.count && !pair))
 		return 0;
 	return error_set(
@@ -316,6 +322,7 @@ struct leak_info tracer_progress(struct tracer *tracer)
 		.calls = meter.calls,
 		.allocated_bytes = meter.bytes,
 		.probe_ns = meter.spent_ns,
+		.tracking_probe_ns = tracer->governor.tracking_spent_ns,
 		.budget = tracer->options->budget,
 		.paused_ns = level_ns[TRACE_FREES] + level_ns[TRACE_NOTHING],
 		.blind_ns = level_ns[TRACE_NOTHING],

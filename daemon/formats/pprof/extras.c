@@ -18,6 +18,8 @@
 		(to)->calls = (from)->calls;                                 \
 		(to)->allocated_bytes = (from)->allocated_bytes;             \
 		(to)->probe_ns = (from)->probe_ns;                           \
+		(to)->tracking_probe_ns = (from)->tracking_probe_ns;         \
+		(to)->vanished_bytes = (from)->vanished_bytes;               \
 		(to)->budget = (from)->budget;                               \
 		(to)->paused_ns = (from)->paused_ns;                         \
 		(to)->blind_ns = (from)->blind_ns;                           \
@@ -35,6 +37,7 @@
 		(to)->final_bytes = (from)->final_bytes;       \
 		(to)->born_bytes = (from)->born_bytes;         \
 		(to)->unproven_bytes = (from)->unproven_bytes; \
+		(to)->lifetime_ns = (from)->lifetime_ns;       \
 		(to)->age_sum = (from)->age_sum;               \
 		(to)->age_square_sum = (from)->age_square_sum; \
 		(to)->mapped_bytes = (from)->mapped_bytes;     \

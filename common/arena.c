@@ -22,4 +22,5 @@ void arena_free(struct arena *arena)
 	vec_for_each(block, &arena->blocks)
 		free(*block);
 	vec_free(&arena->blocks);
+	*arena = (struct arena){ 0 };
 }

@@ -27,7 +27,7 @@ _mixstack_words() {
 	*)
 		if [[ $current == -* ]]; then
 			"$program" "$command" --help 2>/dev/null | sed -n 's/^  \(-., \|    \)\(--[a-z-]\+\).*/\2/p'
-		elif [[ $command =~ ^(memory|perfmap|doctor)$ ]]; then
+		elif [[ $command =~ ^(memory|perfmap|doctor)$ && ! $previous =~ ^[0-9]+$ ]]; then
 			_mixstack_pids "$program"
 		else
 			[[ ! $command =~ ^(convert|diff)$ ]]

@@ -77,7 +77,7 @@ static const char common_help[] =
 	"      --container ID    those in the container whose id begins so\n"
 	"      --cgroup PATH     those in this cgroup or below it\n"
 	"      --unit NAME       those in this systemd unit\n"
-	"      --all             the whole host; for leaks, every JVM\n"
+	"      --all             the whole host (leaks takes only its JVMs)\n"
 	"  -- COMMAND ARGS       run it, follow its children, and pass on its exit status\n"
 	"      --user NAME       run the command as this user (default: sudo's caller)\n"
 	"\n";

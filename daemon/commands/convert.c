@@ -107,6 +107,17 @@ static int check_paths(char **paths, int count, bool is_diff, struct error *err)
 	return 0;
 }
 
+static bool has_threads(const struct profile *profile)
+{
+	const struct profile_sample *sample;
+
+	for (size_t i = 0; (sample = profile_sample(profile, i)); i++)
+		if (sample->origin.tid ||
+		    profile_frame(profile, sample->frames[0])->kind == FRAME_LABEL)
+			return true;
+	return false;
+}
+
 static int load(const char *path, const struct request *request, struct profile **out,
 		struct error *err)
 {
@@ -118,12 +129,16 @@ static int load(const char *path, const struct request *request, struct profile 
 	const char *note;
 
 	if (request->result.view.count && !profile_event_type(*out).count.type)
-		return error_set(err, -EINVAL, "--count: %.500s has no counts beside its values",
+		return error_set(err, -EINVAL,
+				 "--count: %.500s has no counts beside its values (for another "
+				 "tool's pprof, pick them with --sample-type)",
 				 input_name(path));
 	if (!*info->target)
 		snprintf(info->target, sizeof(info->target), "%s", basename(input_name(path)));
 	if (!profile_totals(*out).value)
-		log_warning("%s has no stacks", input_name(path));
+		log_warning("%s has no stacks that weigh anything", input_name(path));
+	if ((request->result.view.threads || request->result.view.pools) && !has_threads(*out))
+		log_warning("%s does not tell threads apart (record it with -t)", input_name(path));
 	/* Not every format has room for these. */
 	for (size_t i = 0; (note = profile_note(*out, i)); i++)
 		log_info("%s: %s", input_name(path), note);
@@ -133,15 +148,24 @@ static int load(const char *path, const struct request *request, struct profile 
 	return 0;
 }
 
-static void warn_of_units(const struct profile *before, const struct profile *after)
+static int check_units(const struct profile *before, const struct profile *after, struct error *err)
 {
 	struct measure old = profile_event_type(before).value,
 		       new = profile_event_type(after).value;
 
-	if (*old.unit && *new.unit &&
-	    (strcmp(old.type, new.type) != 0 || strcmp(old.unit, new.unit) != 0))
+	if (!*old.unit || !*new.unit)
+		return 0;
+	/* Samples and nanoseconds can both be time, but no scale turns time into bytes. */
+	if ((strcmp(old.unit, "bytes") == 0) != (strcmp(new.unit, "bytes") == 0))
+		return error_set(
+			err, -EBADMSG,
+			"the files measure different things: %s in %s, and %s in %s (give two "
+			"of one kind, or pick with --sample-type)",
+			old.type, old.unit, new.type, new.unit);
+	if (strcmp(old.type, new.type) != 0 || strcmp(old.unit, new.unit) != 0)
 		log_warning("the files measure different things: %s (%s) and %s (%s)", old.type,
 			    old.unit, new.type, new.unit);
+	return 0;
 }
 
 static int run(const struct request *request, char **paths, bool is_diff, struct error *err)
@@ -158,9 +182,8 @@ static int run(const struct request *request, char **paths, bool is_diff, struct
 	if (!is_diff)
 		return output_write(output, first, &result->view, err);
 
-	if (load(paths[1], request, &second, err) < 0)
+	if (load(paths[1], request, &second, err) < 0 || check_units(first, second, err) < 0)
 		return err->code;
-	warn_of_units(first, second);
 
 	SCOPED(view) struct view *view = view_new_diff(first, second, &result->view);
 	return output_write_view(output, view, err);

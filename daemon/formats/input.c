@@ -12,6 +12,10 @@ static const struct {
 	const char *start;
 	const char *what;
 } unreadable[] = {
+	{ "BZh91AY", "compressed with bzip2 (pipe it through bzcat)" },
+	{ "\xfd"
+	  "7zXZ",
+	  "compressed with xz (pipe it through xzcat)" },
 	{ "\xff\xfe", UTF16_ADVICE },
 	{ "\xfe\xff", UTF16_ADVICE },
 	{ "PERFILE2", "perf.data (fold it with `perf script report stackcollapse`)" },

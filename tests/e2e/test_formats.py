@@ -203,6 +203,13 @@ def test_filters_keep_and_drop_stacks(tmp_path, flags, total):
     assert mixstack.run("convert", pprof).profile == result.profile
 
 
+@pytest.mark.parametrize("pattern, total", [("[lost]", 1), ("[main tid=1]", 2), ("_[k]", 4),
+                                            ("*_[k]", 4), ("^do_[jk]", 8)])
+def test_bracketed_names_are_not_sets_of_letters(tmp_path, pattern, total):
+    (tmp_path / "in").write_text("[lost] 1\n[main tid=1];run 2\nrun;read_[k] 4\nrun;do_kill 8\n")
+    assert mixstack.run("convert", tmp_path / "in", "-I", pattern).profile.total == total
+
+
 def test_threads_of_a_pool_share_a_root(tmp_path):
     (tmp_path / "in").write_text(POOLS)
     roots = Counter()

@@ -7,6 +7,7 @@ import pytest
 
 from harness import mixstack
 from harness.terminal import Terminal
+from harness.workload import start_mixed
 
 ROW = re.compile(r" *([\d.]+)% +([\d.]+)%  (.*)")
 
@@ -38,6 +39,15 @@ def test_rows_by_thread_sorted_by_total_and_filtered(burner):
                        "-n", "3")
     assert len(table) == 3 and all(total > 90 for _, total, _ in table)
     assert all(int(words[0]) != burner.pid for _, _, words in table)
+
+
+def test_jvm_is_shown_anew_each_second(one_jdk):
+    with start_mixed(one_jdk) as jvm:
+        jvm.begin("run", 60_000)
+        result = mixstack.run("top", "-p", jvm.pid, "-d", "3.5", "-s", "total", "-n", "1000")
+    tables = result.stdout.split("\n\n")[:-1]
+    assert result.status == 0 and len(tables) >= 3, result.stderr
+    assert all("workloads/Mixed.main" in table for table in tables)
 
 
 def test_keys_sort_pause_group_and_show_callers(burner):

@@ -45,7 +45,7 @@ function paintCell(context, look, { node, left, right, verdict }, top) {
 // Ever shorter: a Java method loses its package first, and then its class.
 function labelsOf(name) {
 	const short = withoutPackage(name);
-	return short === name ? [name] : [name, short, short.slice(short.indexOf("."))];
+	return short === name ? [name] : [name, short, short.slice(short.indexOf(".") + 1)];
 }
 
 // The first of `labels` that fits, or else the start of the last.

@@ -38,9 +38,10 @@ class Search {
 		try {
 			// Capitals make it mind the case, but \S and its like are no capitals.
 			const regex = new RegExp(pattern, /[A-Z]/.test(pattern.replace(/\\./g, "")) ? "" : "i");
-			// A pasted name such as Cache$Entry means itself.
+			// A pasted name such as Cache$Entry means itself, and [lost] is no set of letters.
+			const isName = /^\[[^[\]^|\\]*\]$|^[^^|\\]*_\[.\]$/.test(pattern);
 			if (pattern)
-				this.isMatch = tree.names.map(name => regex.test(name) || name.includes(pattern));
+				this.isMatch = tree.names.map(name => name.includes(pattern) || !isName && regex.test(name));
 		} catch (error) {
 			message = `Not a valid regex: ${error.message.split(": ").at(-1)}`;
 		}

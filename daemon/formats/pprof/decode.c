@@ -107,8 +107,9 @@ static void describe_foreign(struct decoder *decoder, const char *wanted)
 
 	SCOPED(free) char *list = list_columns(message);
 	SCOPED(free)
-	char *note = xasprintf("the values are %.60s (--sample-type chooses among %s)",
-			       text_at(message, type->type), list);
+	char *note = xasprintf(
+		"the values are %.60s (--sample-type chooses among the original file's %s)",
+		text_at(message, type->type), list);
 	profile_add_note(decoder->profile, note);
 }
 

@@ -14,6 +14,7 @@ from harness.process import Argument
 from ..figure import MIB, Figure
 
 STACKS = 100_000
+RUNS = 3
 CALLEES = 6
 METHODS = 20_000
 
@@ -49,8 +50,8 @@ def cost(*command: Argument) -> tuple[float, float]:
         return usage.ru_utime + usage.ru_stime, int(peak.read()) * 1024 / MIB
 
 
-def convert(path: Path, runs: int) -> tuple[float, float]:
-    return min(cost(mixstack.BINARY, "convert", path, "-o", "html") for _ in range(runs))
+def convert(path: Path) -> tuple[float, float]:
+    return min(cost(mixstack.BINARY, "convert", path, "-o", "html") for _ in range(RUNS))
 
 
 def run() -> Iterator[Figure]:
@@ -58,7 +59,7 @@ def run() -> Iterator[Figure]:
         path = Path(folder, "stacks.folded")
         write_stacks(path, STACKS)
         yield Figure(f"{STACKS:,} stacks", path.stat().st_size / MIB, "MiB")
-        seconds, mib = convert(path, runs=3)
+        seconds, mib = convert(path)
         perl_seconds, perl_mib = cost(*FLAMEGRAPH_PL, path)
         yield Figure("flamegraph.pl", perl_seconds, "s")
         yield Figure("flamegraph.pl's memory", perl_mib, "MiB")
@@ -67,6 +68,6 @@ def run() -> Iterator[Figure]:
         yield Figure("time against flamegraph.pl", 100 * seconds / perl_seconds, "%", aim_below=10)
 
         write_stacks(path, 10 * STACKS)
-        large_seconds, large_mib = convert(path, runs=1)
+        large_seconds, large_mib = convert(path)
         yield Figure("10 times the stacks: time", large_seconds / seconds, "times", aim_below=13)
         yield Figure("10 times the stacks: memory", large_mib / mib, "times", aim_below=13)

@@ -136,6 +136,7 @@ static const struct sign {
 };
 
 struct search {
+	const char *path;
 	const struct symtab *symbols;
 	entry_list *entries;
 	size_t first; /* of the entries that are this file's */
@@ -163,13 +164,19 @@ static void add_entry(const struct search *search, struct entry_point entry)
 	vec_push(search->entries, entry);
 }
 
-static bool is_innermost(const char *allocator, const char *function)
+/*
+ * What such a call maps must be known for the allocator's by its stack: glibc's functions keep
+ * their frames, and the others' have a library to themselves. mimalloc's malloc may jump to
+ * mi_malloc.
+ */
+static bool is_innermost(const struct search *search, const char *allocator, const char *function)
 {
-	if (allocator && strcmp(allocator, "glibc") == 0 && strcmp(function, "calloc") == 0)
-		return true;
-	/* mimalloc's may be a jump to mi_malloc. */
-	return strcmp(function, "malloc") == 0 && allocator && strcmp(allocator, "mimalloc") != 0 &&
-	       strcmp(allocator, ALLOCATOR_UNKNOWN) != 0;
+	if (!allocator || strcmp(allocator, "mimalloc") == 0)
+		return false;
+	if (strcmp(allocator, "glibc") == 0)
+		return strcmp(function, "malloc") == 0 || strcmp(function, "calloc") == 0;
+	return strcmp(function, "malloc") == 0 && text_ends_with(allocator, "malloc") &&
+	       strstr(basename(search->path), allocator);
 }
 
 static void add_functions(const struct search *search, const char *prefix,
@@ -184,9 +191,10 @@ static void add_functions(const struct search *search, const char *prefix,
 			find_function(search->symbols, prefix, function->name);
 
 		if (symbol)
-			add_entry(search, (struct entry_point){
-						  symbol, allocator, function->shape, may_unwind,
-						  is_innermost(allocator, function->name), 0 });
+			add_entry(search,
+				  (struct entry_point){
+					  symbol, allocator, function->shape, may_unwind,
+					  is_innermost(search, allocator, function->name), 0 });
 	}
 }
 
@@ -243,7 +251,7 @@ static void add_prefixed(const struct search *search, const char *prefix, const 
 
 void allocator_find(const struct module *module, entry_list *entries)
 {
-	struct search search = { &module->symbols, entries, entries->count };
+	struct search search = { module->path, &module->symbols, entries, entries->count };
 
 	/* The loader has a malloc of its own, for use until the C library's is ready. */
 	if (module->fd < 0 || text_starts_with(module->name, "ld-linux"))

@@ -9,7 +9,7 @@ struct entry_point {
 	const char *allocator; /* "glibc", "jemalloc"; NULL for mmap and its kin */
 	struct call_shape shape;
 	bool may_unwind;   /* it may throw or switch stacks, so its return address must stay */
-	bool is_innermost; /* it is known to call no other entry point that makes a block */
+	bool is_innermost; /* it calls no other that makes a block, so its return may go unseen */
 	u8 pair;
 };
 

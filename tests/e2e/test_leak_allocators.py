@@ -96,3 +96,14 @@ def test_command_whose_allocator_has_no_symbols_is_not_called_free_of_leaks(name
     report = (tmp_path / "report.txt").read_text()
     assert "can't be traced" in result.stderr and "can't be traced" in report
     assert "no leak" not in report.lower()
+
+
+@pytest.mark.parametrize("way", [way for way in WAYS if not way.endswith("by-ret")])
+def test_sampled_blocks_are_not_counted_again_as_the_allocators_mappings(way):
+    with Workload(WAYS[way][1]) as workload:
+        with mixstack.leaks(workload, "--budget", "off") as capture:
+            workload.run("keep_malloc", 50_000, 4000)
+            profile = capture.stop().profile
+    # Over 3,000 samples put the tolerance at five standard deviations.
+    assert profile.total == pytest.approx(50_000 * 4000, rel=0.1)
+    assert not profile.matching("mmap").values

@@ -38,7 +38,7 @@ struct process_entry {
 
 /* Strings and stacks are stored once, so keys hold their addresses and are compared as bytes. */
 #define SAMPLE_KEY_BYTES offsetof(struct profile_sample, depth)
-static_assert(SAMPLE_KEY_BYTES == 3 * sizeof(void *) + 2 * sizeof(u32), "a key has no padding");
+static_assert(SAMPLE_KEY_BYTES == 6 * sizeof(void *) + 2 * sizeof(u32), "a key has no padding");
 static_assert(sizeof(struct named_frame) == 2 * sizeof(void *) + 2 * sizeof(u32),
 	      "a key has no padding");
 
@@ -228,8 +228,16 @@ static const struct stack_entry *intern_stack(struct profile *profile, const u32
 	return stack;
 }
 
+static const char *intern_label(struct profile *profile, const char *text)
+{
+	return text && *text ? intern_name(profile, text, "") : no_name;
+}
+
 static struct profile_origin intern_origin(struct profile *profile, struct profile_origin origin)
 {
+	origin.unit = intern_label(profile, origin.unit);
+	origin.container = intern_label(profile, origin.container);
+	origin.main_class = intern_label(profile, origin.main_class);
 	origin.process = origin.pid ? intern_name(profile, origin.process, "?") : no_name;
 	origin.thread = origin.tid ? intern_name(profile, origin.thread, "?") : no_name;
 	return origin;
@@ -351,13 +359,22 @@ void profile_add_note(struct profile *profile, const char *note)
 
 void profile_merge(struct profile *profile, const struct profile *part)
 {
+	profile_merge_some(profile, part, NULL, NULL);
+}
+
+void profile_merge_some(struct profile *profile, const struct profile *part,
+			bool (*keep)(struct profile_sample *, void *), void *context)
+{
 	/* One more than the id here, so that 0 is a frame that has not come up yet. */
 	SCOPED(free) u32 *ids = xcalloc(part->frames.count, sizeof(*ids));
 	VEC(u32) frames = { 0 };
+	u64 lost_before = profile->totals.lost;
 
 	vec_for_each(sample, &part->samples) {
 		struct profile_sample copy = **sample;
 
+		if (keep && !keep(&copy, context))
+			continue;
 		frames.count = 0;
 		for (const u32 *id = copy.frames; id < copy.frames + copy.depth; id++) {
 			ids[*id] =
@@ -368,7 +385,8 @@ void profile_merge(struct profile *profile, const struct profile *part)
 		profile_add_sample(profile, &copy);
 	}
 	vec_for_each(loss, &part->losses)
-		profile_explain_loss(profile, (*loss)->reason, (*loss)->value);
+		if (profile->totals.lost != lost_before)
+			profile_explain_loss(profile, (*loss)->reason, (*loss)->value);
 	vec_for_each(note, &part->notes)
 		profile_add_note(profile, *note);
 	vec_free(&frames);

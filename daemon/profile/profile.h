@@ -20,6 +20,7 @@
 struct profile_origin {
 	const char *process;
 	const char *thread;
+	const char *unit, *container, *main_class; /* each may be empty, or NULL when it is added */
 	u32 pid;
 	u32 tid;
 };
@@ -109,6 +110,9 @@ void profile_add_note(struct profile *profile, const char *note);
 
 /* Adds the samples, losses and notes of @part. */
 void profile_merge(struct profile *profile, const struct profile *part);
+/* The same for the samples that @keep accepts. It may change their origins and values. */
+void profile_merge_some(struct profile *profile, const struct profile *part,
+			bool (*keep)(struct profile_sample *, void *), void *context);
 /* Drops the samples and losses. Frames keep their ids. */
 void profile_clear_samples(struct profile *profile);
 

@@ -18,8 +18,9 @@ static struct profile_origin group_of(struct profile_origin origin, enum groupin
 {
 	if (grouping == BY_THREAD)
 		return origin;
-	return grouping == BY_PROCESS ? (struct profile_origin){ origin.process, "", origin.pid, 0 }
-				      : (struct profile_origin){ "", "", 0, 0 };
+	return (struct profile_origin){ .process = grouping == BY_PROCESS ? origin.process : "",
+					.thread = "",
+					.pid = grouping == BY_PROCESS ? origin.pid : 0 };
 }
 
 static void count(struct tally **tallies, const struct view_source *source, struct rank rank)

@@ -6,6 +6,14 @@
 #include "common/vec.h"
 #include "daemon/profile/view.h"
 
+static inline struct profile_origin fixture_origin(const char *process, const char *thread, u32 pid,
+						   u32 tid)
+{
+	return (struct profile_origin){
+		.process = process, .thread = thread, .pid = pid, .tid = tid
+	};
+}
+
 /* @text is NAME[#LINE][@KIND], where KIND is a letter for an enum frame_kind; native by default. */
 static inline u32 fixture_frame(struct profile *profile, char *text)
 {
@@ -36,8 +44,7 @@ static inline void fixture_add_from(struct profile *profile, struct profile_orig
 
 static inline void fixture_add(struct profile *profile, const char *stack, u64 value, u64 count)
 {
-	fixture_add_from(profile, (struct profile_origin){ "java", "main", 10, 11 }, stack, value,
-			 count);
+	fixture_add_from(profile, fixture_origin("java", "main", 10, 11), stack, value, count);
 }
 
 /* What @write prints for @profile. The caller frees it. */

@@ -38,7 +38,7 @@ static void add_stack(struct profile *profile, const char *stack, u64 bytes, boo
 	profile_add_sample(
 		profile,
 		&(struct profile_sample){
-			{ "java", "main", 10, 11 }, frames.items, frames.count, bytes, 1, &trend });
+			{ .process = "java", "main", 10, 11 }, frames.items, frames.count, .thread = bytes, .pid = 1, .tid = &trend) };
 	vec_free(&frames);
 }
 

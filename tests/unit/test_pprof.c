@@ -63,8 +63,8 @@ static struct profile *full_profile(enum profile_event event)
 					  .scale = { NS_PER_S, LEAK_SECONDS },
 					  .live_bytes = { 1, 2, 3 } };
 	fixture_add(profile, "start;a#1@0;b#2@1;c#3@j;d#4@i;stub@s;js@J;read;read@k", 5, 2);
-	fixture_add_from(profile, (struct profile_origin){ "node", "worker", 20, 21 },
-			 "[truncated]@m;a#9@j", 1ULL << 40, 3);
+	fixture_add_from(profile, fixture_origin("node", "worker", 20, 21), "[truncated]@m;a#9@j",
+			 1ULL << 40, 3);
 	add_leak(profile);
 	profile_add_loss(profile, "ring full", 7, 1);
 	profile_add_loss(profile, "too slow", 2, 1);

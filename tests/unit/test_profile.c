@@ -42,7 +42,7 @@ static void names_are_cleaned(void **state)
 	assert_ptr_equal(stored_name(profile, "a\nb"), stored_name(profile, "a\tb"));
 	assert_string_equal(profile_frame(profile, 0)->file, "");
 
-	fixture_add_from(profile, (struct profile_origin){ "", "pool;1\n", 1, 2 }, "f", 1, 1);
+	fixture_add_from(profile, fixture_origin("", "pool;1\n", 1, 2), "f", 1, 1);
 	assert_string_equal(profile_sample(profile, 0)->origin.process, "?");
 	assert_string_equal(profile_sample(profile, 0)->origin.thread, "pool_1?");
 }
@@ -77,9 +77,9 @@ static void samples_merge_by_origin_and_stack(void **state)
 	fixture_add(profile, "a;b", 100, 1);
 	fixture_add(profile, "a;b", 50, 2);
 	fixture_add(profile, "a", 7, 1);
-	fixture_add_from(profile, (struct profile_origin){ "java", "main", 10, 12 }, "a;b", 1, 1);
-	fixture_add_from(profile, (struct profile_origin){ "java", "x", 20, 0 }, "a;b", 1, 1);
-	fixture_add_from(profile, (struct profile_origin){ "java", "y", 20, 0 }, "a;b", 1, 1);
+	fixture_add_from(profile, fixture_origin("java", "main", 10, 12), "a;b", 1, 1);
+	fixture_add_from(profile, fixture_origin("java", "x", 20, 0), "a;b", 1, 1);
+	fixture_add_from(profile, fixture_origin("java", "y", 20, 0), "a;b", 1, 1);
 
 	assert_int_equal(profile_sample(profile, 0)->value, 150);
 	assert_int_equal(profile_sample(profile, 0)->count, 3);

@@ -37,8 +37,7 @@ static void stacks_that_read_the_same_merge(void **state)
 
 	fixture_add(profile, "A.run#1@0", 1, 1);
 	fixture_add(profile, "A.run#2@j", 2, 2);
-	fixture_add_from(profile, (struct profile_origin){ "java", "gc", 10, 12 }, "A.run#1@j", 4,
-			 4);
+	fixture_add_from(profile, fixture_origin("java", "gc", 10, 12), "A.run#1@j", 4, 4);
 	assert_folded(profile, "A.run 7\n", 0);
 	assert_folded(profile, "A.run:1 5\nA.run:2 2\n", .lines = true);
 	assert_folded(profile, "A.run_[0] 1\nA.run_[j] 6\n", .annotate = true);
@@ -51,7 +50,7 @@ static void several_processes_become_roots_but_not_of_lost_weight(void **state)
 	SCOPED(profile) struct profile *profile = profile_new(EVENT_CPU);
 
 	fixture_add(profile, "f", 1, 1);
-	fixture_add_from(profile, (struct profile_origin){ "sh", "sh", 20, 0 }, "f", 2, 2);
+	fixture_add_from(profile, fixture_origin("sh", "sh", 20, 0), "f", 2, 2);
 	profile_add_loss(profile, "ring full", 3, 3);
 	assert_folded(profile, "[lost] 3\njava;f 1\nsh;f 2\n", 0);
 	assert_folded(profile, "[lost] 3\njava;[main tid=11];f 1\nsh;f 2\n", .threads = true);

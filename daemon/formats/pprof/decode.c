@@ -165,6 +165,12 @@ static struct profile_origin origin_of(const Pprof__Profile *message, const Ppro
 			origin.pid = id_in(message, label);
 		else if (strcmp(key, LABEL_TID) == 0)
 			origin.tid = id_in(message, label);
+		else if (strcmp(key, LABEL_UNIT) == 0)
+			origin.unit = text_at(message, label->text);
+		else if (strcmp(key, LABEL_CONTAINER) == 0)
+			origin.container = text_at(message, label->text);
+		else if (strcmp(key, LABEL_MAIN_CLASS) == 0)
+			origin.main_class = text_at(message, label->text);
 	}
 	return origin;
 }

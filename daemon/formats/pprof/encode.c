@@ -9,7 +9,7 @@
 #include "daemon/profile/frame_name.h"
 
 #define MAX_VALUES 2
-#define MAX_LABELS 4
+#define MAX_LABELS 7
 
 struct string_entry {
 	UT_hash_handle hh;
@@ -155,22 +155,28 @@ static Pprof__Label *add_label(struct encoder *encoder, Pprof__Sample *sample, c
 	return label;
 }
 
+static void add_text_label(struct encoder *encoder, Pprof__Sample *sample, const char *key,
+			   const char *text)
+{
+	s64 index = string_index(encoder, text);
+
+	if (*text)
+		add_label(encoder, sample, key)->text = index;
+}
+
 static void add_origin(struct encoder *encoder, Pprof__Sample *sample,
 		       const struct profile_origin *origin)
 {
 	sample->labels = arena_array(encoder->arena, Pprof__Label *, MAX_LABELS);
-	if (origin->pid) {
-		s64 process = string_index(encoder, origin->process);
-
-		add_label(encoder, sample, LABEL_PROCESS)->text = process;
+	add_text_label(encoder, sample, LABEL_PROCESS, origin->process);
+	if (origin->pid)
 		add_label(encoder, sample, LABEL_PID)->number = origin->pid;
-	}
-	if (origin->tid) {
-		s64 thread = string_index(encoder, origin->thread);
-
-		add_label(encoder, sample, LABEL_THREAD)->text = thread;
+	add_text_label(encoder, sample, LABEL_THREAD, origin->thread);
+	if (origin->tid)
 		add_label(encoder, sample, LABEL_TID)->number = origin->tid;
-	}
+	add_text_label(encoder, sample, LABEL_UNIT, origin->unit);
+	add_text_label(encoder, sample, LABEL_CONTAINER, origin->container);
+	add_text_label(encoder, sample, LABEL_MAIN_CLASS, origin->main_class);
 }
 
 static void add_sample(struct encoder *encoder, const struct profile_sample *from)

@@ -10,6 +10,9 @@
 #define LABEL_PID "pid"
 #define LABEL_THREAD "thread"
 #define LABEL_TID "tid"
+#define LABEL_UNIT "unit"
+#define LABEL_CONTAINER "container"
+#define LABEL_MAIN_CLASS "main_class"
 
 #define KERNEL_MAPPING "[kernel.kallsyms]"
 #define JAVA_MAPPING "[java]"

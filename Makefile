@@ -9,7 +9,7 @@ HOST_FLAGS = -std=gnu11 -D_GNU_SOURCE -I. -isystem $(BUILD) -pthread $(WARNINGS)
 BPF_FLAGS = -std=gnu11 -target bpf -mcpu=v3 -O2 -g -D__TARGET_ARCH_x86 -I. $(WARNINGS) \
 	-idirafter /usr/include/x86_64-linux-gnu
 LIBS := -lbpf -ldw -lelf -llzma -lz -lzstd -liberty -lZydis -lunistring -ljansson -lprotobuf-c \
-	-lncursesw -ltinfo -lm
+	-lncursesw -ltinfo -linih -lmicrohttpd -lcurl -lsystemd -lm
 
 SOURCES := $(filter-out daemon/main.c,$(shell find common symbolizer daemon -name '*.c'))
 OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/pprof.pb-c.o

@@ -13,6 +13,13 @@ enum selector_kind {
 	SELECT_UNIT,
 };
 
+#define SELECTION_TEXT_BYTES 512
+
+struct selection {
+	enum selector_kind kind;
+	char text[SELECTION_TEXT_BYTES];
+};
+
 struct selector;
 
 int selector_new(enum selector_kind kind, const char *text, struct selector **out,

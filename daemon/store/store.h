@@ -1,0 +1,62 @@
+/*
+ * Reads a store: a folder of immutable files, each the profile of one stretch of time. It takes no
+ * lock, so a daemon may write meanwhile. Threads may share one. docs/store.md has the format.
+ */
+#pragma once
+
+#include "common/vec.h"
+#include "daemon/profile/profile.h"
+
+#define STORE_DEFAULT_PATH "/var/lib/mixstack"
+#define STORE_NAME_BYTES 112
+#define STORE_MAX_FILES 1000000
+
+/*
+ * What a file's name says. Each window that is closed gets the next number, whatever the clock
+ * does. A file stands for all of its event's windows from @first to @last.
+ */
+struct store_entry {
+	char name[STORE_NAME_BYTES];
+	enum profile_event event;
+	u64 start_unix_ns, end_unix_ns;
+	u64 first, last;
+};
+
+struct store_listing {
+	VEC(struct store_entry) entries;  /* in the order of their numbers */
+	VEC(struct store_entry) replaced; /* by one of those, and not yet removed */
+};
+
+/* What a file says in its first bytes. */
+struct store_summary {
+	u64 value;	 /* of all its samples */
+	u64 period_ns;	 /* what a value of 1 stands for, in a CPU profile */
+	u64 duration_ns; /* of its windows, without the gaps between them */
+};
+
+struct store;
+
+int store_open(const char *path, struct store **out, struct error *err);
+void store_free(struct store *store);
+DEFINE_SCOPED(store, struct store *, store_free)
+
+const char *store_path(const struct store *store);
+int store_folder_fd(const struct store *store);
+
+/* Replaces what @listing holds. Zero it to start. */
+int store_list(const struct store *store, struct store_listing *listing, struct error *err);
+
+static inline void scoped_store_listing(struct store_listing *listing)
+{
+	vec_free(&listing->entries);
+	vec_free(&listing->replaced);
+}
+
+/*
+ * These fail with -ENOENT if the file was merged or removed since it was listed, -EBADMSG if it is
+ * damaged, and -EPROTONOSUPPORT if a later version wrote it.
+ */
+int store_read(const struct store *store, const struct store_entry *entry, struct profile **out,
+	       struct error *err);
+int store_read_summary(const struct store *store, const struct store_entry *entry,
+		       struct store_summary *out, struct error *err);

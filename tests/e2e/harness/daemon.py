@@ -1,0 +1,59 @@
+"""Runs `mixstack daemon` with everything that it touches in one folder."""
+
+from __future__ import annotations
+
+import re
+import signal
+from pathlib import Path
+from typing import Sequence
+
+from . import mixstack
+from .process import Argument
+
+WINDOW_NAME = re.compile(r"(?P<event>[a-z]+)_(?P<start>\d{8}T\d{6}\.\d{3}Z)_(?P<ms>\d+)ms_"
+                         r"(?P<first>\d+)-(?P<last>\d+)\.pb\.zst")
+
+
+def stored_files(store: Path, event: str = "cpu") -> list[re.Match[str]]:
+    """The parts of each file's name, in the order of their numbers."""
+    names = (WINDOW_NAME.fullmatch(path.name) for path in store.glob(f"{event}_*"))
+    return sorted(filter(None, names), key=lambda name: int(name["last"]))
+
+
+class Daemon(mixstack.Capture):
+    """Once built, it is sampling and listening. `flags` name the target; `config` is the text of
+    its configuration. Windows last 1 s and samples 2 ms, unless either says otherwise."""
+
+    def __init__(self, folder: Path, *flags: Argument, config: str = "",
+                 program: Sequence[Argument] = (mixstack.BINARY,)) -> None:
+        self.store = folder / "store"
+        self.socket = folder / "socket"
+        self.config = folder / "mixstack.conf"
+        self.config.write_text(config)
+        defaults: list[Argument] = ["--config", self.config, "--store", self.store]
+        for key, flag, value in (("socket", "--socket", self.socket), ("window", "--window", "1s"),
+                                 ("interval", "-i", "2ms")):
+            if not re.search(rf"^\s*{key}\s*=", config, re.MULTILINE | re.IGNORECASE):
+                defaults += [flag, str(value)]
+        super().__init__("daemon", *defaults, *flags, program=program)
+
+    def last_window(self) -> int:
+        return max((int(name["last"]) for name in stored_files(self.store)), default=0)
+
+    def wait_for_windows(self, count: int = 2) -> None:
+        """After two more windows, the store holds all that happened before the call."""
+        wanted = self.last_window() + count
+        self.wait_for("windows", lambda: self.last_window() >= wanted or None)
+
+    def wait_for_log(self, pattern: str, after: int = 0) -> re.Match[str]:
+        return self.wait_for(pattern, lambda: re.search(pattern, self.stderr[after:]))
+
+    def reload(self, config: str) -> str:
+        """Returns the line that says how it went."""
+        logged = len(self.stderr)
+        self.config.write_text(config)
+        self.send_signal(signal.SIGHUP)
+        return self.wait_for_log(r".*(reloaded|keeping the old).*\n", logged)[0]
+
+    def query(self, *flags: Argument) -> mixstack.Result:
+        return mixstack.run("query", "--store", self.store, *flags)

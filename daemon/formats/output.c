@@ -9,6 +9,7 @@
 #include "daemon/formats/writers.h"
 
 #define MAX_EXTENSIONS 4
+#define PLAIN_TEXT "text/plain; charset=utf-8"
 
 enum {
 	SHOWS_DIFF = 1,
@@ -22,6 +23,7 @@ struct format {
 	void (*write)(FILE *out, const struct view *view);
 	unsigned int traits;
 	enum compression compression;
+	const char *media_type;
 };
 
 static const struct format formats[] = {
@@ -30,19 +32,39 @@ static const struct format formats[] = {
 	  { ".folded", ".collapsed" },
 	  folded_write,
 	  SHOWS_DIFF | IS_READ_BACK,
-	  COMPRESSION_NONE },
+	  COMPRESSION_NONE,
+	  PLAIN_TEXT },
 	{ "folded.zst",
 	  "collapsed.zst",
 	  { ".folded.zst", ".collapsed.zst" },
 	  folded_write,
 	  SHOWS_DIFF | IS_READ_BACK,
-	  COMPRESSION_ZSTD },
-	{ "html", "flamegraph", { ".html", ".htm" }, html_write, SHOWS_DIFF, COMPRESSION_NONE },
-	{ "svg", NULL, { ".svg" }, svg_write, SHOWS_DIFF, COMPRESSION_NONE },
-	{ "pprof", NULL, { ".pb.gz", ".pprof" }, pprof_write, IS_READ_BACK, COMPRESSION_GZIP },
-	{ "speedscope", NULL, { ".speedscope.json" }, speedscope_write, 0, COMPRESSION_NONE },
-	{ "json", NULL, { ".json" }, json_write, SHOWS_DIFF, COMPRESSION_NONE },
-	{ "text", "traces", { ".txt" }, text_write, SHOWS_DIFF, COMPRESSION_NONE },
+	  COMPRESSION_ZSTD,
+	  "application/zstd" },
+	{ "html",
+	  "flamegraph",
+	  { ".html", ".htm" },
+	  html_write,
+	  SHOWS_DIFF,
+	  COMPRESSION_NONE,
+	  "text/html; charset=utf-8" },
+	{ "svg", NULL, { ".svg" }, svg_write, SHOWS_DIFF, COMPRESSION_NONE, "image/svg+xml" },
+	{ "pprof",
+	  NULL,
+	  { ".pb.gz", ".pprof" },
+	  pprof_write,
+	  IS_READ_BACK,
+	  COMPRESSION_GZIP,
+	  "application/gzip" },
+	{ "speedscope",
+	  NULL,
+	  { ".speedscope.json" },
+	  speedscope_write,
+	  0,
+	  COMPRESSION_NONE,
+	  "application/json" },
+	{ "json", NULL, { ".json" }, json_write, SHOWS_DIFF, COMPRESSION_NONE, "application/json" },
+	{ "text", "traces", { ".txt" }, text_write, SHOWS_DIFF, COMPRESSION_NONE, PLAIN_TEXT },
 };
 
 struct output {
@@ -150,6 +172,13 @@ const char *output_extension(const char *format)
 	return found ? found->extensions[0] : NULL;
 }
 
+const char *output_media_type(const char *format)
+{
+	const struct format *found = format_named(format);
+
+	return found ? found->media_type : NULL;
+}
+
 const char *output_format(const struct output *output)
 {
 	return output->format->name;
@@ -167,6 +196,11 @@ static void run_job(FILE *out, void *context)
 	SCOPED(file) FILE *compressed = compression ? compression_open(out, compression) : NULL;
 
 	job->format->write(compressed ?: out, job->view);
+}
+
+void output_render(FILE *out, const char *format, const struct view *view)
+{
+	run_job(out, &(struct job){ .format = format_named(format), .view = view });
 }
 
 int output_write_view(struct output *output, const struct view *view, struct error *err)
@@ -201,6 +235,16 @@ int output_check_diff(const struct output *output, struct error *err)
 			add_word(&list, formats[i].name);
 	return error_set(err, -EINVAL, "%s can't show a diff (use one of %s)", output->format->name,
 			 list.text);
+}
+
+int output_check_format(const char *format, bool is_diff, struct error *err)
+{
+	const struct output output = { .format = format_named(format) };
+
+	if (!output.format)
+		return error_set(err, -EINVAL, "unknown format '%.100s' (use one of %s)", format,
+				 list_names().text);
+	return is_diff ? output_check_diff(&output, err) : 0;
 }
 
 void output_free(struct output *output)

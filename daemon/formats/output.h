@@ -29,3 +29,9 @@ int output_check_diff(const struct output *output, struct error *err);
 /* Leaves nothing behind if nothing was written. */
 void output_free(struct output *output);
 DEFINE_SCOPED(output, struct output *, output_free)
+
+/* For a result that goes to a stream of the caller's. Fails with -EINVAL. */
+int output_check_format(const char *format, bool is_diff, struct error *err);
+const char *output_media_type(const char *format);
+/* @format has been checked. A failed write is left in @out. */
+void output_render(FILE *out, const char *format, const struct view *view);

@@ -57,6 +57,7 @@ $(BUILD)/%.pb-c.o: $(BUILD)/%.pb-c.c
 $(filter $(BUILD)/daemon/formats/pprof/%,$(OBJECTS)): $(PPROF_HEADER)
 $(filter $(BUILD)/daemon/capture/% $(BUILD)/daemon/commands/%,$(OBJECTS)): $(SKELETON)
 $(BUILD)/daemon/formats/html.o: $(wildcard daemon/formats/page/*)
+$(BUILD)/daemon/service/http/page.o: $(wildcard daemon/formats/page/* daemon/service/http/page/*)
 
 # Programs that tests run, built on the product's own code.
 .PHONY: tools

@@ -1,0 +1,235 @@
+/* /timeline: CPU use over a range, the leak reports in it, and what it could be filtered by. */
+#include "daemon/formats/json_stream.h"
+#include "daemon/service/http/parameters.h"
+#include "daemon/service/http/routes.h"
+
+#define DEFAULT_RANGE_NS (3600 * NS_PER_S)
+#define POINTS_ACROSS 1000
+#define MAX_LEAK_REPORTS 200
+#define MAX_NAMES 200
+#define MAX_LISTINGS 3
+/* A window opens a moment after the last one closed, and names are in whole milliseconds. */
+#define SEAM_NS (50 * NS_PER_MS)
+
+/* Neighbouring files with no gap between them. */
+struct point {
+	u64 start_unix_ns, end_unix_ns;
+	u64 sampled_ns;
+	double cpu_ns;
+};
+
+struct timeline {
+	const struct request *request;
+	const struct store *store;
+	struct query query;
+	struct store_listing listing; /* in the order of time */
+	int unreadable_files;
+	bool missed_a_merge;
+};
+
+static json_int_t milliseconds(u64 ns)
+{
+	return ns / NS_PER_MS;
+}
+
+static bool note_reading(struct timeline *timeline, int result)
+{
+	timeline->missed_a_merge |= result == -ENOENT;
+	timeline->unreadable_files += result < 0 && result != -ENOENT;
+	return result >= 0;
+}
+
+static int read_point(const struct timeline *timeline, const struct store_entry *entry,
+		      struct point *out)
+{
+	SCOPED(profile) struct profile *profile = NULL;
+	struct store_summary summary;
+	struct error err;
+
+	if (store_read_summary(timeline->store, entry, &summary, &err) < 0)
+		return err.code;
+	if (summary.value && query_has_filter(&timeline->query)) {
+		if (query_read(timeline->store, &timeline->query, entry, &profile, &err) < 0)
+			return err.code;
+		summary.value = profile_totals(profile).value;
+	}
+	*out = (struct point){ entry->start_unix_ns, entry->end_unix_ns, summary.duration_ns,
+			       (double)summary.value * summary.period_ns };
+	return 0;
+}
+
+static void add_point(json_t *points, const struct point *point)
+{
+	if (!point->sampled_ns)
+		return;
+	json_array_append_new(points, json_pack("{sI sI sI sf}", "start_ms",
+						milliseconds(point->start_unix_ns), "end_ms",
+						milliseconds(point->end_unix_ns), "sampled_ms",
+						milliseconds(point->sampled_ns), "cores",
+						point->cpu_ns / point->sampled_ns));
+}
+
+static json_t *list_points(struct timeline *timeline)
+{
+	u64 widest_ns =
+		(timeline->query.until_unix_ns - timeline->query.since_unix_ns) / POINTS_ACROSS;
+	json_t *points = json_array();
+	struct point open = { 0 }, next = { 0 };
+
+	vec_for_each(entry, &timeline->listing.entries) {
+		if (!query_covers(&timeline->query, entry))
+			continue;
+		if (request_is_abandoned(timeline->request))
+			break;
+		if (!note_reading(timeline, read_point(timeline, entry, &next)))
+			continue;
+		if (open.sampled_ns && next.start_unix_ns <= open.end_unix_ns + SEAM_NS &&
+		    next.end_unix_ns <= open.start_unix_ns + widest_ns) {
+			open.end_unix_ns = MAX(open.end_unix_ns, next.end_unix_ns);
+			open.sampled_ns += next.sampled_ns;
+			open.cpu_ns += next.cpu_ns;
+		} else {
+			add_point(points, &open);
+			open = next;
+		}
+	}
+	add_point(points, &open);
+	return points;
+}
+
+static json_t *describe_report(const struct store_entry *entry, const struct profile *report)
+{
+	const struct profile_sample *first = profile_sample(report, 0);
+	char target[sizeof(profile_info(report)->target)];
+
+	text_copy_printable(target, sizeof(target), profile_info(report)->target);
+	return json_pack("{sI sI ss sI sI}", "start_ms", milliseconds(entry->start_unix_ns),
+			 "end_ms", milliseconds(entry->end_unix_ns), "target", target, "pid",
+			 (json_int_t)(first ? first->origin.pid : 0), "bytes",
+			 (json_int_t)profile_totals(report).value);
+}
+
+static json_t *list_leak_reports(struct timeline *timeline)
+{
+	json_t *reports = json_array();
+	struct query query = timeline->query;
+	struct error err;
+
+	query.event = EVENT_LEAKS;
+	for (size_t i = timeline->listing.entries.count;
+	     i-- && json_array_size(reports) < MAX_LEAK_REPORTS;) {
+		const struct store_entry *entry = &timeline->listing.entries.items[i];
+		SCOPED(profile) struct profile *report = NULL;
+
+		if (query_covers(&query, entry) &&
+		    note_reading(timeline,
+				 query_read(timeline->store, &query, entry, &report, &err)) &&
+		    (profile_sample(report, 0) || !query_has_filter(&query)))
+			json_array_insert_new(reports, 0, describe_report(entry, report));
+	}
+	return reports;
+}
+
+static void add_name(json_t *names, const char *name)
+{
+	size_t index;
+	json_t *known;
+
+	if (!name || !*name || json_array_size(names) == MAX_NAMES)
+		return;
+	json_array_foreach(names, index,
+			   known) if (strcmp(json_string_value(known), name) == 0) return;
+	json_array_append_new(names, json_string(name));
+}
+
+/* These are only suggestions, so they come from one file: the range's last with any samples. */
+static json_t *list_names(const struct timeline *timeline)
+{
+	json_t *processes = json_array(), *units = json_array(), *containers = json_array();
+	SCOPED(profile) struct profile *profile = NULL;
+	const struct profile_sample *sample;
+	struct store_summary summary;
+	struct error err;
+
+	for (size_t i = timeline->listing.entries.count; i-- && !profile;) {
+		const struct store_entry *entry = &timeline->listing.entries.items[i];
+
+		if (query_covers(&timeline->query, entry) &&
+		    store_read_summary(timeline->store, entry, &summary, &err) >= 0 &&
+		    summary.value)
+			store_read(timeline->store, entry, &profile, &err);
+	}
+	for (size_t i = 0; profile && (sample = profile_sample(profile, i)); i++) {
+		add_name(processes, sample->origin.process);
+		add_name(processes, sample->origin.main_class);
+		add_name(units, sample->origin.unit);
+		add_name(containers, sample->origin.container);
+	}
+	return json_pack("{so so so}", "processes", processes, "units", units, "containers",
+			 containers);
+}
+
+/* After the clock has stepped back, that is not the order of their numbers. */
+static int by_start(const void *a, const void *b)
+{
+	const struct store_entry *first = a, *second = b;
+
+	return COMPARE(first->start_unix_ns, second->start_unix_ns);
+}
+
+static json_t *describe(struct timeline *timeline)
+{
+	timeline->unreadable_files = 0;
+	timeline->missed_a_merge = false;
+	vec_sort(&timeline->listing.entries, by_start);
+
+	json_t *points = list_points(timeline), *reports = list_leak_reports(timeline);
+
+	return json_pack("{sI sI so so so si}", "since_ms",
+			 milliseconds(timeline->query.since_unix_ns), "until_ms",
+			 milliseconds(timeline->query.until_unix_ns), "points", points,
+			 "leak_reports", reports, "names", list_names(timeline), "unreadable_files",
+			 timeline->unreadable_files);
+}
+
+static int take_range(const struct parameters *asked, struct timeline *timeline, struct error *err)
+{
+	u64 until = asked->query.until_unix_ns ?: asked->now_unix_ns;
+	u64 since = asked->query.since_unix_ns ?: until - MIN(until, DEFAULT_RANGE_NS);
+
+	if (asked->query.event != EVENT_CPU)
+		return error_set(err, -EINVAL, "event: the timeline is of cpu");
+	if (since >= until)
+		return error_set(err, -EINVAL, "since: the range ends before it begins");
+	timeline->query = asked->query;
+	timeline->query.since_unix_ns = since;
+	timeline->query.until_unix_ns = until;
+	return 0;
+}
+
+int route_timeline(struct request *request, struct error *err)
+{
+	struct timeline timeline = { .request = request, .store = request->site->store };
+	SCOPED(json) json_t *answer = NULL;
+	struct parameters asked;
+	int result = 0;
+
+	if (parameters_read(request, PARAMETERS_OF_QUERY, &asked, err) < 0 ||
+	    take_range(&asked, &timeline, err) < 0)
+		return err->code;
+	/* Files that were merged while they were being read would show as a gap. */
+	for (int i = 0; i < MAX_LISTINGS && (!i || timeline.missed_a_merge); i++) {
+		result = store_list(timeline.store, &timeline.listing, err);
+		if (result < 0)
+			break;
+		json_decref(answer);
+		answer = describe(&timeline);
+	}
+	scoped_store_listing(&timeline.listing);
+	if (result < 0)
+		return result;
+	/* A client that has only closed its own half must not take a part for the whole. */
+	if (!request_is_abandoned(request))
+		request_answer_json(request, MHD_HTTP_OK, MOVE(answer));
+	return 0;
+}

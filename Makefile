@@ -12,9 +12,11 @@ LIBS := -lbpf -ldw -lelf -llzma -lz -lzstd -liberty -lZydis -lunistring -ljansso
 	-lncursesw -ltinfo -linih -lmicrohttpd -lcurl -lsystemd -lm
 
 SOURCES := $(filter-out daemon/main.c,$(shell find common symbolizer daemon -name '*.c'))
-OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(BUILD)/pprof.pb-c.o
+PROTO_OBJECTS := $(BUILD)/pprof.pb-c.o $(BUILD)/push.pb-c.o
+OBJECTS := $(SOURCES:%.c=$(BUILD)/%.o) $(PROTO_OBJECTS)
 SKELETON := $(BUILD)/mixstack.skel.h
 PPROF_HEADER := $(BUILD)/pprof.pb-c.h
+PUSH_HEADERS := $(BUILD)/push.pb-c.h $(PPROF_HEADER)
 
 .PHONY: all clean
 .SECONDARY:
@@ -47,7 +49,8 @@ $(SKELETON): $(BUILD)/bpf/mixstack.bpf.o
 	$(BPFTOOL) gen skeleton $(BUILD)/mixstack.linked.o name mixstack_bpf >> $@
 	echo '/* NOLINTEND */' >> $@
 
-$(BUILD)/%.pb-c.c $(BUILD)/%.pb-c.h: daemon/formats/pprof/%.proto
+vpath %.proto daemon/formats/pprof daemon/service/push
+$(BUILD)/%.pb-c.c $(BUILD)/%.pb-c.h: %.proto
 	@mkdir -p $(@D)
 	protoc-c --proto_path=$(<D) --c_out=$(@D) $<
 
@@ -55,6 +58,7 @@ $(BUILD)/%.pb-c.o: $(BUILD)/%.pb-c.c
 	$(CC) $(HOST_FLAGS) $(CFLAGS) -c -o $@ $<
 
 $(filter $(BUILD)/daemon/formats/pprof/%,$(OBJECTS)): $(PPROF_HEADER)
+$(BUILD)/daemon/service/push/request.o: $(PUSH_HEADERS)
 $(filter $(BUILD)/daemon/capture/% $(BUILD)/daemon/commands/%,$(OBJECTS)): $(SKELETON)
 $(BUILD)/daemon/formats/html.o: $(wildcard daemon/formats/page/*)
 $(BUILD)/daemon/service/http/page.o: $(wildcard daemon/formats/page/* daemon/service/http/page/*)

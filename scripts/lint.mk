@@ -18,7 +18,7 @@ lint-format:
 	@echo clang-format
 	@clang-format --dry-run --Werror $(call lint_files,'*.c' '*.h')
 
-lint-tidy: $(SKELETON) $(PPROF_HEADER)
+lint-tidy: $(SKELETON) $(PPROF_HEADER) $(PUSH_HEADERS)
 	@echo clang-tidy
 	@printf '%s\n' $(TIDY_HOST) | $(TIDY) $(HOST_FLAGS) -fno-caret-diagnostics
 	@printf '%s\n' $(TIDY_BPF) | $(TIDY) $(BPF_FLAGS) -fno-caret-diagnostics

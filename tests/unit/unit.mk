@@ -1,7 +1,7 @@
 # The unit tests. They need no root. They and the code under them are built apart, with sanitizers.
 SANITIZED := $(BUILD)/sanitized
 SANITIZE := -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
-SANITIZED_OBJECTS := $(SOURCES:%.c=$(SANITIZED)/%.o) $(BUILD)/pprof.pb-c.o
+SANITIZED_OBJECTS := $(SOURCES:%.c=$(SANITIZED)/%.o) $(PROTO_OBJECTS)
 UNIT_TESTS := $(patsubst %.c,$(SANITIZED)/%,$(wildcard tests/unit/test_*.c))
 UNIT_SUPPORT := $(patsubst %.c,$(SANITIZED)/%.o,$(wildcard tests/unit/support/*.c))
 UNIT_FIXTURES := $(addprefix $(SANITIZED)/tests/unit/libshapes,.so -stripped.so)
@@ -15,6 +15,7 @@ $(SANITIZED)/%.o: %.c
 	$(CC) $(HOST_FLAGS) $(SANITIZE) -MMD -MP -c -o $@ $<
 
 $(filter $(SANITIZED)/daemon/formats/pprof/%,$(SANITIZED_OBJECTS)): $(PPROF_HEADER)
+$(SANITIZED)/daemon/service/push/request.o $(SANITIZED)/tests/unit/test_push_parts.o: $(PUSH_HEADERS)
 $(filter $(SANITIZED)/daemon/%,$(SANITIZED_OBJECTS)) $(UNIT_TESTS:=.o) $(UNIT_SUPPORT): $(SKELETON)
 $(SANITIZED)/daemon/formats/html.o: $(wildcard daemon/formats/page/*)
 

@@ -1,0 +1,12 @@
+/* What a process is called in Pyroscope. A name should outlast a restart, and match across hosts.
+ */
+#pragma once
+
+#include "daemon/profile/profile.h"
+
+#define SERVICE_NAME_BYTES 256
+/* For weight that has no process, and for the least busy services when there are too many. */
+#define SERVICE_OTHER "other"
+
+/* Printable, and never empty. The caller frees it. */
+char *service_name_of(const struct profile_origin *origin);

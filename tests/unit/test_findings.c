@@ -35,10 +35,14 @@ static void add_stack(struct profile *profile, const char *stack, u64 bytes, boo
 			frame = (struct named_frame){ frame.name, "", 0, FRAME_C2 };
 		vec_push(&frames, profile_add_frame(profile, &frame));
 	}
-	profile_add_sample(
-		profile,
-		&(struct profile_sample){
-			{ .process = "java", "main", 10, 11 }, frames.items, frames.count, .thread = bytes, .pid = 1, .tid = &trend) };
+	profile_add_sample(profile,
+			   &(struct profile_sample){
+				   { .process = "java", .thread = "main", .pid = 10, .tid = 11 },
+				   frames.items,
+				   frames.count,
+				   bytes,
+				   1,
+				   &trend });
 	vec_free(&frames);
 }
 

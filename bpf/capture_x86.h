@@ -54,6 +54,7 @@ static __always_inline void capture_begin(struct walk *w, struct task_struct *ta
 			    .pid = pid,
 			    .serial = serial,
 			    .tid = process_tid(task) },
+		.cgroup_id = bpf_get_current_cgroup_id(),
 	};
 	bpf_get_current_comm(w->record.thread, COMM_BYTES);
 	BPF_CORE_READ_STR_INTO(&w->record.process, task, group_leader, comm);

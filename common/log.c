@@ -3,11 +3,12 @@
 #include <stdarg.h>
 #include <stdio.h>
 #include <sys/ioctl.h>
+#include <syslog.h>
 #include <unistd.h>
 
 #include "common/text.h"
 
-static bool is_verbose;
+static bool is_verbose, is_journal;
 static bool progress_is_shown; /* guarded by the lock of stderr */
 
 void log_set_verbose(bool verbose)
@@ -20,7 +21,18 @@ bool log_is_verbose(void)
 	return is_verbose;
 }
 
-static void print(const char *label, bool is_progress, const char *format, va_list args)
+void log_set_journal(bool journal)
+{
+	is_journal = journal;
+}
+
+bool log_is_journal(void)
+{
+	return is_journal;
+}
+
+static void print(int priority, const char *label, bool is_progress, const char *format,
+		  va_list args)
 {
 	char line[2048];
 	struct winsize terminal = { 0 };
@@ -33,40 +45,48 @@ static void print(const char *label, bool is_progress, const char *format, va_li
 		width = terminal.ws_col - 12;
 
 	flockfile(stderr);
-	fprintf(stderr, "%smixstack: %s%.*s%s", progress_is_shown ? "\r\033[K" : "", label, width,
-		line, is_progress ? "" : "\n");
+	if (is_journal)
+		fprintf(stderr, "<%d>%s\n", priority, line);
+	else
+		fprintf(stderr, "%smixstack: %s%.*s%s", progress_is_shown ? "\r\033[K" : "", label,
+			width, line, is_progress ? "" : "\n");
 	progress_is_shown = is_progress;
 	funlockfile(stderr);
 }
 
-#define PRINT(label, is_progress, format)                \
-	do {                                             \
-		va_list args;                            \
-		va_start(args, format);                  \
-		print(label, is_progress, format, args); \
-		va_end(args);                            \
+#define PRINT(priority, label, is_progress, format)                \
+	do {                                                       \
+		va_list args;                                      \
+		va_start(args, format);                            \
+		print(priority, label, is_progress, format, args); \
+		va_end(args);                                      \
 	} while (0)
 
 void log_info(const char *format, ...)
 {
-	PRINT("", false, format);
+	PRINT(LOG_INFO, "", false, format);
 }
 
 void log_warning(const char *format, ...)
 {
-	PRINT("warning: ", false, format);
+	PRINT(LOG_WARNING, "warning: ", false, format);
+}
+
+void log_error(const char *format, ...)
+{
+	PRINT(LOG_ERR, "", false, format);
 }
 
 void log_debug(const char *format, ...)
 {
 	if (is_verbose)
-		PRINT("debug: ", false, format);
+		PRINT(LOG_DEBUG, "debug: ", false, format);
 }
 
 void log_progress(const char *format, ...)
 {
 	if (isatty(STDERR_FILENO))
-		PRINT("", true, format);
+		PRINT(LOG_INFO, "", true, format);
 }
 
 void log_progress_end(void)

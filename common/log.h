@@ -7,10 +7,15 @@
 
 void log_set_verbose(bool verbose);
 bool log_is_verbose(void);
+/* For journald, lines begin with their priority, and not with our name. */
+void log_set_journal(bool journal);
+bool log_is_journal(void);
 
 /* One line, after "mixstack: ". */
 void log_info(const char *format, ...) PRINTF_LIKE(1);
 void log_warning(const char *format, ...) PRINTF_LIKE(1);
+/* The reason for giving up. */
+void log_error(const char *format, ...) PRINTF_LIKE(1);
 /* Shown with --verbose only. */
 void log_debug(const char *format, ...) PRINTF_LIKE(1);
 

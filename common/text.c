@@ -1,5 +1,6 @@
 #include "common/text.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <unistr.h>
 
@@ -30,6 +31,15 @@ void text_copy_printable(char *out, size_t size, const char *text)
 {
 	snprintf(out, size, "%.*s", (int)size - 1, text);
 	text_make_printable(out);
+}
+
+char *text_trim(char *text)
+{
+	for (size_t length = strlen(text); length && isspace((u8)text[length - 1]);)
+		text[--length] = 0;
+	while (isspace((u8)*text))
+		text++;
+	return text;
 }
 
 struct short_text text_bytes(u64 bytes)
@@ -63,9 +73,16 @@ struct short_text text_count(u64 count)
 
 struct short_text text_duration(u64 ns)
 {
+	double minutes = (double)ns / NS_PER_S / 60;
 	struct short_text out;
 
-	if (ns >= NS_PER_S)
+	if (minutes >= 48 * 60)
+		snprintf(out.text, sizeof(out.text), "%.1f days", minutes / (24 * 60));
+	else if (minutes >= 120)
+		snprintf(out.text, sizeof(out.text), "%.1f h", minutes / 60);
+	else if (minutes >= 10)
+		snprintf(out.text, sizeof(out.text), "%.1f min", minutes);
+	else if (ns >= NS_PER_S)
 		snprintf(out.text, sizeof(out.text), "%.1f s", (double)ns / NS_PER_S);
 	else if (ns >= NS_PER_MS)
 		snprintf(out.text, sizeof(out.text), "%.3g ms", (double)ns / NS_PER_MS);

@@ -11,6 +11,9 @@ void text_make_printable(char *text);
 /* The same for a copy, which is cut to fit @size bytes. */
 void text_copy_printable(char *out, size_t size, const char *text);
 
+/* Cuts white space off both ends, in place. */
+char *text_trim(char *text);
+
 /* A short string returned by value, so that several fit in one printf call. */
 struct short_text {
 	char text[32];
@@ -30,4 +33,10 @@ static inline bool text_ends_with(const char *text, const char *suffix)
 	size_t length = strlen(text), suffix_length = strlen(suffix);
 
 	return length >= suffix_length && strcmp(text + length - suffix_length, suffix) == 0;
+}
+
+/* Skips the byte order mark that some editors put first. */
+static inline char *text_after_mark(char *text)
+{
+	return text + (text_starts_with(text, "\xef\xbb\xbf") ? 3 : 0);
 }

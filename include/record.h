@@ -116,6 +116,7 @@ struct record_header {
 struct stack_record {
 	struct record_header header;
 	u64 key;
+	u64 cgroup_id; /* in the unified hierarchy */
 	char process[COMM_BYTES];
 	char thread[COMM_BYTES];
 	u16 kernel_count;

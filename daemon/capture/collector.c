@@ -2,15 +2,18 @@
 
 #include <stdarg.h>
 
+#include "common/clock.h"
 #include "common/hash.h"
 #include "common/lock.h"
 #include "common/log.h"
 
 #define MAX_WARNINGS 50
+/* In a capture of many windows, the log has each warning at most so often. */
+#define WARNING_PERIOD_NS (3600 * NS_PER_S)
 
 struct leak_stack {
 	u64 key;
-	struct stack_record record;
+	struct profile_origin origin;
 	u32 depth;
 	UT_hash_handle hh;
 	u32 frames[];
@@ -20,7 +23,9 @@ struct collector {
 	pthread_mutex_t lock;
 	bool per_thread;
 	struct profile *profile; /* NULL once it is handed over */
+	u64 window;
 	struct leak_stack *leak_stacks;
+	u64 warned[MAX_WARNINGS], warned_count, warned_since_ns;
 };
 
 struct collector *collector_new(enum profile_event event, bool per_thread)
@@ -33,48 +38,66 @@ struct collector *collector_new(enum profile_event event, bool per_thread)
 	return collector;
 }
 
-u32 collector_frame(struct collector *collector, const struct named_frame *frame)
+static struct profile_origin origin_of(const struct collector *collector,
+				       const struct stack_record *record,
+				       const struct labels *labels)
 {
-	LOCKED(&collector->lock);
-	return collector->profile ? profile_add_frame(collector->profile, frame) : 0;
-}
-
-static void add_sample(const struct collector *collector, struct profile *profile,
-		       const struct stack_record *record, struct profile_sample sample)
-{
-	sample.origin = (struct profile_origin){
+	return (struct profile_origin){
 		.process = record->process,
 		.pid = record->header.pid,
 		.thread = collector->per_thread ? record->thread : "",
 		.tid = collector->per_thread ? record->header.tid : 0,
+		.unit = labels->unit,
+		.container = labels->container,
+		.main_class = labels->main_class,
 	};
-	profile_add_sample(profile, &sample);
 }
 
-static void keep_leak_stack(struct collector *collector, const struct stack_record *record,
+static void keep_leak_stack(struct collector *collector, u64 key, struct profile_origin origin,
 			    const u32 *frames, u32 depth)
 {
 	struct leak_stack *stack = xcalloc(1, sizeof(*stack) + depth * sizeof(*frames)), *replaced;
 
-	*stack = (struct leak_stack){ .key = record->key, .record = *record, .depth = depth };
+	*stack = (struct leak_stack){ .key = key,
+				      .origin = profile_add_origin(collector->profile, origin),
+				      .depth = depth };
 	memcpy(stack->frames, frames, depth * sizeof(*frames));
 	HASH_REPLACE(hh, collector->leak_stacks, key, sizeof(stack->key), stack, replaced);
 	free(replaced);
 }
 
+static u32 own_id(struct collector *collector, struct frame_source *source, u32 id)
+{
+	while (source->ids.count <= id)
+		vec_push(&source->ids, 0);
+
+	u32 *known = &source->ids.items[id];
+
+	*known = *known
+			 ?: 1 + profile_add_frame(collector->profile,
+						  profile_frame(source->frames, id));
+	return *known - 1;
+}
+
 void collector_stack(struct collector *collector, const struct stack_record *record,
-		     const u32 *frames, u32 depth)
+		     const struct labels *labels, struct frame_source *source, u32 *frames,
+		     u32 depth)
 {
 	LOCKED(&collector->lock);
+	struct profile_origin origin = origin_of(collector, record, labels);
 
 	if (!collector->profile)
 		return;
+	if (source->window != collector->window)
+		source->ids.count = 0;
+	source->window = collector->window;
+	for (u32 i = 0; i < depth; i++)
+		frames[i] = own_id(collector, source, frames[i]);
 	if (record->header.type == RECORD_LEAK_STACK)
-		keep_leak_stack(collector, record, frames, depth);
+		keep_leak_stack(collector, record->key, origin, frames, depth);
 	else
-		add_sample(collector, collector->profile, record,
-			   (struct profile_sample){
-				   .frames = frames, .depth = depth, .value = 1, .count = 1 });
+		profile_add_sample(collector->profile,
+				   &(struct profile_sample){ origin, frames, depth, 1, 1, NULL });
 }
 
 void collector_loss(struct collector *collector, const char *reason, u64 value, u64 count)
@@ -85,11 +108,27 @@ void collector_loss(struct collector *collector, const char *reason, u64 value, 
 		profile_add_loss(collector->profile, reason, value, count);
 }
 
+static bool is_news(struct collector *collector, const char *text)
+{
+	u64 hash = hash_bytes(text, strlen(text));
+
+	if (collector->window && now_ns() - collector->warned_since_ns > WARNING_PERIOD_NS)
+		collector->warned_count = 0;
+	if (!collector->warned_count)
+		collector->warned_since_ns = now_ns();
+	for (size_t i = 0; i < collector->warned_count; i++)
+		if (collector->warned[i] == hash)
+			return false;
+	if (collector->warned_count == MAX_WARNINGS)
+		return false;
+	collector->warned[collector->warned_count++] = hash;
+	return true;
+}
+
 void collector_warn(struct collector *collector, const char *format, ...)
 {
 	LOCKED(&collector->lock);
 	char text[1024];
-	size_t count = 0;
 	va_list args;
 
 	va_start(args, format);
@@ -97,10 +136,8 @@ void collector_warn(struct collector *collector, const char *format, ...)
 	va_end(args);
 	if (!collector->profile || profile_note(collector->profile, MAX_WARNINGS - 1))
 		return;
-	while (profile_note(collector->profile, count))
-		count++;
 	profile_add_note(collector->profile, text);
-	if (profile_note(collector->profile, count))
+	if (is_news(collector, text))
 		log_warning("%s", text);
 }
 
@@ -125,15 +162,23 @@ bool collector_search_callers(struct collector *collector, u64 key,
 	return stack != NULL;
 }
 
-struct profile *collector_copy(struct collector *collector, bool take)
+struct profile *collector_copy(struct collector *collector)
 {
 	LOCKED(&collector->lock);
 	struct profile *copy = profile_new(profile_info(collector->profile)->event);
 
 	profile_merge(copy, collector->profile);
-	if (take)
-		profile_clear_samples(collector->profile);
 	return copy;
+}
+
+struct profile *collector_take(struct collector *collector)
+{
+	LOCKED(&collector->lock);
+	struct profile *taken = collector->profile;
+
+	collector->profile = profile_new(profile_info(taken)->event);
+	collector->window++;
+	return taken;
 }
 
 bool collector_add_leak(struct collector *collector, struct profile *profile, u64 key,
@@ -152,14 +197,16 @@ bool collector_add_leak(struct collector *collector, struct profile *profile, u6
 					      profile_frame(collector->profile, stack->frames[i]));
 	sample.frames = frames;
 	sample.depth = stack->depth;
-	add_sample(collector, profile, &stack->record, sample);
+	sample.origin = stack->origin;
+	profile_add_sample(profile, &sample);
 	return true;
 }
 
 struct profile_totals collector_totals(struct collector *collector)
 {
 	LOCKED(&collector->lock);
-	return profile_totals(collector->profile);
+	return collector->profile ? profile_totals(collector->profile)
+				  : (struct profile_totals){ 0 };
 }
 
 struct profile *collector_finish(struct collector *collector)

@@ -1,6 +1,8 @@
 /* Where workers put named stacks: a profile behind a lock. */
 #pragma once
 
+#include "common/vec.h"
+#include "daemon/capture/labels.h"
 #include "daemon/profile/profile.h"
 #include "include/record.h"
 
@@ -8,16 +10,27 @@ struct collector;
 
 struct collector *collector_new(enum profile_event event, bool per_thread);
 
-u32 collector_frame(struct collector *collector, const struct named_frame *frame);
-/* @frames are ids, the root first. A sample counts at once; a leak's stack is kept by its key. */
+/* One worker's frames, which go when their process does. Zero it to start. */
+struct frame_source {
+	struct profile *frames;
+	VEC(u32) ids; /* in the collector's profile, plus 1; or 0 */
+	u64 window;   /* for which those hold */
+};
+
+/*
+ * @frames are ids in @source, the root first, and are overwritten. A sample counts at once; a
+ * leak's stack is kept by its key.
+ */
 void collector_stack(struct collector *collector, const struct stack_record *record,
-		     const u32 *frames, u32 depth);
+		     const struct labels *labels, struct frame_source *source, u32 *frames,
+		     u32 depth);
 void collector_loss(struct collector *collector, const char *reason, u64 value, u64 count);
 /* Tells the user, once, and keeps the text with the result. */
 void collector_warn(struct collector *collector, const char *format, ...) PRINTF_LIKE(2);
 
-/* The samples, losses and warnings so far. With @take, the first two then start over. */
-struct profile *collector_copy(struct collector *collector, bool take);
+/* The samples, losses and warnings so far. After the second, they start over. */
+struct profile *collector_copy(struct collector *collector);
+struct profile *collector_take(struct collector *collector);
 /* These two return false if the leak stack with this key has not arrived. */
 bool collector_add_leak(struct collector *collector, struct profile *profile, u64 key,
 			struct profile_sample sample);

@@ -41,6 +41,7 @@ struct files {
 	struct workers *workers;
 	int tables_fd;
 	u32 last_id;
+	u64 table_bytes;
 
 	pthread_mutex_t lock;
 	struct file *by_key;
@@ -102,6 +103,16 @@ void files_remove_table(struct files *files, u32 id)
 {
 	if (files->tables_fd >= 0)
 		bpf_map_delete_elem(files->tables_fd, &id);
+}
+
+u64 files_table_bytes(const struct files *files)
+{
+	return __atomic_load_n(&files->table_bytes, __ATOMIC_RELAXED);
+}
+
+static u64 table_bytes(const struct file *file)
+{
+	return file->module->table.page_count * sizeof(union unwind_page);
 }
 
 static void leave_idle_list(struct files *files, struct file *file)
@@ -186,8 +197,7 @@ static struct file *release(struct files *files, struct file *file)
 
 	if (--file->references)
 		return NULL;
-	file->idle_bytes = module->table.page_count * sizeof(union unwind_page) +
-			   module->symbols.names_size +
+	file->idle_bytes = table_bytes(file) + module->symbols.names_size +
 			   module->symbols.functions.capacity * sizeof(struct symbol);
 	DL_APPEND(files->idle, file);
 	files->idle_count++;
@@ -211,6 +221,7 @@ void file_put(struct file *file)
 	LL_FOREACH_SAFE(evicted, file, following) {
 		if (file->is_loaded)
 			files_remove_table(file->files, file->id);
+		__atomic_sub_fetch(&file->files->table_bytes, table_bytes(file), __ATOMIC_RELAXED);
 		module_free(file->module);
 		free(file);
 	}
@@ -251,6 +262,7 @@ static void load(struct job *job)
 
 	int map_fd = create_table_map(file->files, &file->module->table);
 
+	__atomic_add_fetch(&file->files->table_bytes, table_bytes(file), __ATOMIC_RELAXED);
 	announce(file);
 	workers_wake(file->files->workers);
 	install_table_map(file->files, file->id, map_fd);

@@ -36,6 +36,9 @@ bool file_is_loaded(const struct file *file);
  */
 void file_load(struct file *file, struct target *target, struct strand *strand, struct job *job);
 
+/* The size of the loaded files' unwind tables. */
+u64 files_table_bytes(const struct files *files);
+
 /* Hands BPF a table that belongs to no file. Without room, it stays with us. */
 u32 files_new_table_id(struct files *files);
 void files_add_table(struct files *files, u32 id, const struct unwind_table *table);

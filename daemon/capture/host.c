@@ -6,6 +6,8 @@
 #include <sys/syscall.h>
 #include <sys/utsname.h>
 
+#include "common/hash.h"
+
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 #define FIRST_USER_NAMESPACE 0xEFFFFFFDU
 #define KERNEL_BTF "/sys/kernel/btf/vmlinux"
@@ -29,6 +31,21 @@ static u32 namespace_inode(const char *path, u32 first)
 u32 host_pid_namespace(void)
 {
 	return namespace_inode("/proc/self/ns/pid", FIRST_PID_NAMESPACE);
+}
+
+u64 host_state_hash(void)
+{
+	SCOPED(file) FILE *cpus = fopen("/sys/devices/system/cpu/online", "re");
+	SCOPED(file) FILE *modules = fopen("/proc/modules", "re");
+	SCOPED(free) char *line = NULL;
+	size_t capacity = 0;
+	u64 hash = cpus && getline(&line, &capacity, cpus) > 0 ? hash_bytes(line, strlen(line)) : 0;
+
+	/* A module's name and address. Its count of users changes all the time. */
+	while (modules && getline(&line, &capacity, modules) > 0)
+		hash = hash_mix(hash_mix(hash, hash_bytes(line, strcspn(line, " "))),
+				strtoull(strstr(line, " 0x") ?: "", NULL, 16));
+	return hash;
 }
 
 static int check_capabilities(struct error *err)

@@ -25,5 +25,8 @@ int host_check(bool allow_unsafe_kernel, struct error *err);
  */
 bool host_kernel_can_freeze(const char *release, const char *version);
 
+/* Changes when a CPU comes or goes, or a kernel module is loaded or unloaded. */
+u64 host_state_hash(void);
+
 /* The inode of our pid namespace, or 0 if it is the host's first. */
 u32 host_pid_namespace(void);

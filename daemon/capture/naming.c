@@ -4,7 +4,8 @@
 #include "common/log.h"
 #include "daemon/capture/place_x86.h"
 
-#define MAX_KNOWN_FRAMES 200000
+/* Past this many, a process's names are forgotten, and those still in use are read again. */
+#define MAX_KNOWN_FRAMES 65536
 /* Kinds of key beyond those of raw frames. */
 #define KEY_KERNEL RAW_KIND_MASK
 
@@ -36,6 +37,14 @@ void naming_clear(struct naming *naming)
 {
 	hash_free(naming->known, free);
 	vec_free(&naming->frames);
+	profile_free(MOVE(naming->source.frames));
+	vec_free(&naming->source.ids);
+}
+
+static u32 frame_id(struct naming *naming, const struct named_frame *frame)
+{
+	naming->source.frames = naming->source.frames ?: profile_new(EVENT_OTHER);
+	return profile_add_frame(naming->source.frames, frame);
 }
 
 static const struct known_frame *recall(const struct naming *naming, const struct raw_frame *key)
@@ -51,12 +60,10 @@ static struct known_frame *remember(struct naming *naming, const struct raw_fram
 {
 	struct known_frame *known = xcalloc(1, sizeof(*known) + count * sizeof(u32));
 
-	if (HASH_COUNT(naming->known) >= MAX_KNOWN_FRAMES)
-		hash_free(naming->known, free);
 	known->key = *key;
 	known->count = count;
 	for (u32 i = 0; i < count; i++)
-		known->ids[i] = collector_frame(naming->collector, &frames[i]);
+		known->ids[i] = frame_id(naming, &frames[i]);
 	HASH_ADD(hh, naming->known, key, sizeof(*key), known);
 	return known;
 }
@@ -123,7 +130,7 @@ void naming_begin(struct naming *naming)
 
 void naming_add(struct naming *naming, const struct named_frame *frame)
 {
-	vec_push(&naming->frames, collector_frame(naming->collector, frame));
+	vec_push(&naming->frames, frame_id(naming, frame));
 }
 
 void naming_add_kernel(struct naming *naming, const struct kernel_symbols *symbols, const u64 *pcs,
@@ -239,7 +246,8 @@ struct file *naming_add_user(struct naming *naming, const struct code_view *code
 	return NULL;
 }
 
-void naming_submit(struct naming *naming, const struct stack_record *record)
+void naming_submit(struct naming *naming, const struct stack_record *record,
+		   const struct labels *labels)
 {
 	u32 *ids = naming->frames.items;
 	size_t count = naming->frames.count;
@@ -250,5 +258,8 @@ void naming_submit(struct naming *naming, const struct stack_record *record)
 		ids[i] = ids[count - 1 - i];
 		ids[count - 1 - i] = leafward;
 	}
-	collector_stack(naming->collector, record, ids, count);
+	collector_stack(naming->collector, record, labels, &naming->source, ids, count);
+	if (HASH_COUNT(naming->known) >= MAX_KNOWN_FRAMES ||
+	    naming->source.ids.count >= MAX_KNOWN_FRAMES)
+		naming_clear(naming);
 }

@@ -7,6 +7,7 @@
 
 struct naming {
 	struct collector *collector;
+	struct frame_source source;
 	struct known_frame *known;
 	VEC(u32) frames; /* ids of the stack that is being named, the leaf first */
 };
@@ -25,4 +26,5 @@ void naming_add_kernel(struct naming *naming, const struct kernel_symbols *symbo
 /* Returns a file that must be loaded first, or else NULL. */
 struct file *naming_add_user(struct naming *naming, const struct code_view *code,
 			     const struct raw_frame *frames, u32 count);
-void naming_submit(struct naming *naming, const struct stack_record *record);
+void naming_submit(struct naming *naming, const struct stack_record *record,
+		   const struct labels *labels);

@@ -24,11 +24,15 @@ void capture_options_describe(const struct capture_options *options, u32 command
 		[SELECT_UNIT] = "unit",
 	};
 
-	if (options->selector_kind == SELECT_ALL)
+	const struct selection *first = options->selections.items;
+
+	if (capture_options_select_all(options))
 		snprintf(out, size, "all %s", options->event == EVENT_CPU ? "processes" : "JVMs");
-	else if (options->selector_kind)
-		snprintf(out, size, "%s %.200s", selections[options->selector_kind],
-			 options->selector_text);
+	else if (options->selections.count > 1)
+		snprintf(out, size, "%s %.200s and %zu more", selections[first->kind], first->text,
+			 options->selections.count - 1);
+	else if (options->selections.count)
+		snprintf(out, size, "%s %.200s", selections[first->kind], first->text);
 	else if (options->command)
 		snprintf(out, size, "%.100s (pid %u)", basename(options->command[0]), command_pid);
 	else if (options->pids.count == 1)

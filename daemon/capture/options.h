@@ -6,6 +6,11 @@
 #include "daemon/profile/profile.h"
 #include "symbolizer/allocator.h"
 
+/* Any faster, and the host would do little but take samples. */
+#define MIN_INTERVAL_NS (100 * NS_PER_US)
+#define MAX_INTERVAL_NS (60 * NS_PER_S)
+#define DEFAULT_SAMPLE_BYTES (64 << 10)
+
 struct capture_options {
 	enum profile_event event;
 	u64 duration_ns; /* 0: until stopped */
@@ -19,16 +24,26 @@ struct capture_options {
 	bool allow_unsafe_kernel;
 
 	VEC(u32) pids;
-	enum selector_kind selector_kind;
-	const char *selector_text;
-	char **command; /* ends with NULL; or NULL itself */
+	VEC(struct selection) selections; /* a process need match only one */
+	bool awaits_targets;		  /* so it is no error if none matches yet */
+	char **command;			  /* ends with NULL; or NULL itself */
 	const char *user;
 };
+
+static inline bool capture_options_have_target(const struct capture_options *options)
+{
+	return options->pids.count || options->selections.count || options->command;
+}
+
+static inline bool capture_options_select_all(const struct capture_options *options)
+{
+	return options->selections.count && options->selections.items[0].kind == SELECT_ALL;
+}
 
 /* Whether BPF samples processes that nobody has named to it. */
 static inline bool capture_options_sample_all(const struct capture_options *options)
 {
-	return options->selector_kind == SELECT_ALL && options->event == EVENT_CPU;
+	return capture_options_select_all(options) && options->event == EVENT_CPU;
 }
 
 /* The target in words, such as "java (pid 4242)". */

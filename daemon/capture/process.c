@@ -39,6 +39,7 @@ struct process {
 	struct target target;
 	struct address_space *space;
 	struct naming naming;
+	struct labels labels;
 
 	struct file *libjvm;
 	u64 libjvm_bias;
@@ -107,6 +108,7 @@ static void process_free(struct process *process)
 	file_put(process->libjvm);
 	address_space_put(process->space);
 	naming_clear(&process->naming);
+	labels_clear(&process->labels);
 	target_close(&process->target);
 	vec_free(&process->awaited_files);
 	strand_close(process->strand);
@@ -280,6 +282,8 @@ static struct file *name_stack(struct process *process, const struct address_spa
 	struct code_view code = view_of(process, space);
 	struct file *needed = NULL;
 
+	labels_update(&process->labels, process->context->label_cache,
+		      process->target.pid ? &process->target : NULL, process->jvm, record);
 	naming_pin(naming, &code, stack.frames, stack.start ? stack.frame_count : 0);
 	if (stack.start && (needed = walk_again(process, space, &stack)))
 		return needed;
@@ -292,7 +296,7 @@ static struct file *name_stack(struct process *process, const struct address_spa
 	if ((needed = naming_add_user(naming, &code, stack.frames, stack.frame_count)))
 		naming_pin(naming, &code, stack.frames, stack.frame_count);
 	else
-		naming_submit(naming, record);
+		naming_submit(naming, record, &process->labels);
 	return needed;
 }
 

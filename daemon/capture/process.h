@@ -18,6 +18,7 @@ struct process_context {
 	struct workers *workers;
 	struct files *files;
 	struct collector *collector;
+	struct label_cache *label_cache;
 	struct kernel_symbols *kernel;
 	struct tracer *tracer; /* NULL unless leaks are traced */
 	u64 queued_samples;    /* those not yet in the collector */

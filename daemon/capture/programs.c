@@ -150,6 +150,23 @@ int programs_for_single_links(struct mixstack_bpf *bpf, struct mixstack_bpf **ou
 	return 0;
 }
 
+u64 programs_map_bytes(const struct mixstack_bpf *bpf)
+{
+	struct bpf_map *map;
+	u64 total = 0;
+
+	bpf_object__for_each_map(map, bpf->obj) {
+		SCOPED(free) char *path = xasprintf("/proc/self/fdinfo/%d", bpf_map__fd(map));
+		SCOPED(file) FILE *info = fopen(path, "re");
+		char line[256];
+		u64 bytes;
+
+		while (info && fgets(line, sizeof(line), info))
+			total += sscanf(line, "memlock: %llu", &bytes) == 1 ? bytes : 0;
+	}
+	return total;
+}
+
 int programs_watch(struct mixstack_bpf *bpf, u32 pid, u32 flags, u32 *serial, struct error *err)
 {
 	struct watch watch = {

@@ -22,6 +22,9 @@ enum link_kind programs_link_kind(const struct mixstack_bpf *bpf);
 int programs_for_single_links(struct mixstack_bpf *bpf, struct mixstack_bpf **out,
 			      struct error *err);
 
+/* The kernel's memory for the maps, but for the unwind tables. */
+u64 programs_map_bytes(const struct mixstack_bpf *bpf);
+
 /* Begins to watch a process, and gives its serial. */
 int programs_watch(struct mixstack_bpf *bpf, u32 pid, u32 flags, u32 *serial, struct error *err);
 void programs_unwatch(struct mixstack_bpf *bpf, u32 pid);

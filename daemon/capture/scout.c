@@ -74,7 +74,7 @@ static void run_sweep(struct job *job)
 	struct scout *scout = (struct scout *)job;
 	bool is_by_cgroup = selector_is_by_cgroup(scout->selector);
 
-	identity_each_pid(is_by_cgroup ? judge : judge_apart, scout);
+	identity_each_pid(selector_is_by_name(scout->selector) ? judge_apart : judge, scout);
 
 	LOCKED(&scout->lock);
 	scout->next_sweep_ns = is_by_cgroup ? now_ns() + SWEEP_PERIOD_NS : UINT64_MAX;

@@ -7,6 +7,7 @@
 #include <sys/vfs.h>
 
 #include "common/alloc.h"
+#include "common/log.h"
 #include "common/text.h"
 #include "symbolizer/identity.h"
 
@@ -18,6 +19,7 @@ struct selector {
 	regex_t pattern;
 	bool has_pattern;
 	char *hierarchy; /* of a cgroup: "" for the unified one, or a controller's name */
+	struct selector *alternative;
 };
 
 /* Splits a cgroup's folder into its hierarchy and its path within that. */
@@ -48,7 +50,8 @@ static bool parse_cgroup_folder(struct selector *selector, const char *path)
 	return true;
 }
 
-static int parse_cgroup(struct selector *selector, const char *path, struct error *err)
+static int parse_cgroup(struct selector *selector, const char *path, bool may_be_absent,
+			struct error *err)
 {
 	static const char *const mounts[] = { "",
 					      CGROUP_MOUNT "/",
@@ -63,6 +66,15 @@ static int parse_cgroup(struct selector *selector, const char *path, struct erro
 		if (parse_cgroup_folder(selector, folder))
 			return 0;
 	}
+	if (may_be_absent) {
+		const char *inner =
+			path + text_starts_with(path, CGROUP_MOUNT) * strlen(CGROUP_MOUNT);
+
+		log_warning("there is no cgroup %s yet", path);
+		selector->text = xasprintf("/%s", inner + strspn(inner, "/"));
+		selector->hierarchy = xstrdup("");
+		return 0;
+	}
 	return error_set(err, -ENOENT,
 			 "there is no cgroup %s (give a folder under " CGROUP_MOUNT
 			 ", or a path from /proc/PID/cgroup)",
@@ -75,13 +87,30 @@ static bool has_unit_suffix(const char *name)
 	       text_ends_with(name, ".slice");
 }
 
-int selector_new(enum selector_kind kind, const char *text, struct selector **out,
-		 struct error *err)
+int selection_set(struct selection *selection, enum selector_kind kind, const char *text,
+		  struct error *err)
+{
+	if (text && !*text)
+		return error_set(err, -EINVAL,
+				 "the target's name is empty (--all takes every process)");
+	if (text && strlen(text) >= sizeof(selection->text))
+		return error_set(err, -EINVAL, "the target's name is over %zu bytes long",
+				 sizeof(selection->text) - 1);
+	*selection = (struct selection){ .kind = kind };
+	strcpy(selection->text, text ?: "");
+	return 0;
+}
+
+static int add_alternative(struct selector **list, const struct selection *selection,
+			   bool may_be_absent, struct error *err)
 {
 	SCOPED(free) struct selector *selector = xcalloc(1, sizeof(*selector));
+	enum selector_kind kind = selection->kind;
+	const char *text = selection->text;
 
 	selector->kind = kind;
-	if (kind == SELECT_CGROUP && parse_cgroup(selector, text, err) < 0)
+	selector->alternative = *list;
+	if (kind == SELECT_CGROUP && parse_cgroup(selector, text, may_be_absent, err) < 0)
 		return err->code;
 	if (kind == SELECT_UNIT)
 		selector->text = xasprintf("%s%s", text, has_unit_suffix(text) ? "" : ".service");
@@ -93,8 +122,23 @@ int selector_new(enum selector_kind kind, const char *text, struct selector **ou
 		selector->has_pattern =
 			regcomp(&selector->pattern, text, REG_EXTENDED | REG_NOSUB) == 0;
 	}
-	*out = MOVE(selector);
+	*list = MOVE(selector);
 	return 0;
+}
+
+int selector_new(const struct selection *selections, size_t count, bool may_be_absent,
+		 struct selector **out, struct error *err)
+{
+	*out = NULL;
+	for (size_t i = 0; i < count; i++)
+		if (add_alternative(out, &selections[i], may_be_absent, err) < 0)
+			return err->code;
+	return 0;
+}
+
+static bool is_cgroup_kind(enum selector_kind kind)
+{
+	return kind != SELECT_ALL && kind != SELECT_NAME;
 }
 
 static bool name_matches(const struct selector *selector, const char *name)
@@ -147,7 +191,7 @@ static bool matches(const struct selector *selector, struct target *target)
 {
 	struct identity identity;
 
-	if (selector_is_by_cgroup(selector) && !cgroups_match(selector, target))
+	if (is_cgroup_kind(selector->kind) && !cgroups_match(selector, target))
 		return false;
 	if (!identity_read(target, &identity) || identity.is_kernel_thread)
 		return false;
@@ -168,16 +212,27 @@ bool selector_matches(const struct selector *selector, u32 pid)
 	struct target target;
 
 	target_init(&target, pid);
-
-	bool result = matches(selector, &target);
-
+	while (selector && !matches(selector, &target))
+		selector = selector->alternative;
 	target_close(&target);
-	return result;
+	return selector;
+}
+
+static bool has_kind(const struct selector *selector, bool of_cgroup)
+{
+	while (selector && is_cgroup_kind(selector->kind) != of_cgroup)
+		selector = selector->alternative;
+	return selector;
 }
 
 bool selector_is_by_cgroup(const struct selector *selector)
 {
-	return selector->kind != SELECT_ALL && selector->kind != SELECT_NAME;
+	return has_kind(selector, true);
+}
+
+bool selector_is_by_name(const struct selector *selector)
+{
+	return has_kind(selector, false);
 }
 
 int selector_fail_if_empty(const struct selector *selector, struct error *err)

@@ -1,6 +1,8 @@
 /* Says whether a process is among the targets that the user described. Threads may share it. */
 #pragma once
 
+#include <stddef.h>
+
 #include "common/error.h"
 #include "include/types.h"
 
@@ -22,13 +24,21 @@ struct selection {
 
 struct selector;
 
-int selector_new(enum selector_kind kind, const char *text, struct selector **out,
-		 struct error *err);
+/* Fails with -EINVAL. @text is NULL for SELECT_ALL. */
+int selection_set(struct selection *selection, enum selector_kind kind, const char *text,
+		  struct error *err);
+
+/* It takes what matches any of the @selections. With @may_be_absent, a cgroup need not exist yet.
+ */
+int selector_new(const struct selection *selections, size_t count, bool may_be_absent,
+		 struct selector **out, struct error *err);
 
 /* With SELECT_ALL, picks the JVMs, which are worth preparing for. May block on a hostile process.
  */
 bool selector_matches(const struct selector *selector, u32 pid);
-/* Whether that goes by cgroup, which may change at any time, and never blocks. */
+/* Whether that goes by a cgroup, which may change at any time. */
 bool selector_is_by_cgroup(const struct selector *selector);
+/* Whether it goes by a name or takes all JVMs. Only then may it block. */
+bool selector_is_by_name(const struct selector *selector);
 /* The message for when nothing matches. Returns 0 if it makes sense to wait for a process. */
 int selector_fail_if_empty(const struct selector *selector, struct error *err);

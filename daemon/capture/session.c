@@ -17,6 +17,8 @@
 #define ROUND_NS (100 * NS_PER_MS)
 /* How long the start waits for unwind tables. Stacks that come before theirs wait for them. */
 #define PREPARE_NS (600 * NS_PER_MS)
+/* Stacks that take longer than this to name go into the next window. */
+#define WINDOW_PATIENCE_NS (20 * NS_PER_MS)
 /* Workers that finish nothing for this long are given up on. */
 #define PATIENCE_NS (3 * NS_PER_S)
 
@@ -83,6 +85,7 @@ static int create_context(struct session *session, struct error *err)
 	setrlimit(RLIMIT_NOFILE, &descriptors);
 	context->workers = workers_new();
 	context->files = files_new(context->workers, bpf_map__fd(context->bpf->maps.unwind_tables));
+	context->label_cache = label_cache_new();
 	context->collector = collector_new(session->options.event, session->options.per_thread);
 	if (session->options.event != EVENT_LEAKS)
 		return 0;
@@ -115,20 +118,26 @@ static bool drain(struct workers *workers)
 
 static int add_selected(struct session *session, struct error *err)
 {
+	const struct capture_options *options = &session->options;
 	struct selector *selector;
 
-	if (selector_new(session->options.selector_kind, session->options.selector_text, &selector,
-			 err) < 0)
+	if (selector_new(options->selections.items, options->selections.count,
+			 options->awaits_targets, &selector, err) < 0)
 		return err->code;
 	session->tracker.scout = scout_new(selector, session->context.workers, session->epoll_fd);
 	workers_drain(session->context.workers, PATIENCE_NS);
 	read_records(session);
-	return session->tracker.found_count ? 0 : selector_fail_if_empty(selector, err);
+	if (session->tracker.found_count || selector_fail_if_empty(selector, err) == 0)
+		return 0;
+	if (!options->awaits_targets)
+		return err->code;
+	log_warning("so far, %s", err->text);
+	return 0;
 }
 
 static int add_targets(struct session *session, struct error *err)
 {
-	if (session->options.selector_kind)
+	if (session->options.selections.count)
 		return add_selected(session, err);
 	vec_for_each(pid, &session->options.pids)
 		if (tracker_add(&session->tracker, *pid, 0, true, err) < 0)
@@ -256,6 +265,11 @@ struct session_progress session_progress(struct session *session)
 	};
 }
 
+u64 session_map_bytes(const struct session *session)
+{
+	return programs_map_bytes(session->context.bpf) + files_table_bytes(session->context.files);
+}
+
 static void add_drops(const struct session *session, const struct drop_total *drops,
 		      struct profile *profile)
 {
@@ -295,11 +309,34 @@ static struct profile *complete(const struct session *session, struct profile *p
 	return profile;
 }
 
+/* A window's warning has no figures, so that those of many windows are one. */
+static void report_throttling(struct session *session, bool is_window)
+{
+	throttling_read(&session->tracker.throttling, true);
+	vec_for_each(cgroup, &session->tracker.throttling.cgroups) {
+		SCOPED(free) char *sentence = throttling_describe(cgroup, cgroup->first);
+
+		if (sentence && is_window)
+			collector_warn(session->context.collector,
+				       "cgroup %s was throttled, which no sample shows (raise its "
+				       "CPU limit)",
+				       cgroup->place.path);
+		else if (sentence)
+			collector_warn(session->context.collector,
+				       "%s, which no sample shows (raise its CPU limit)", sentence);
+		cgroup->first = cgroup->last;
+	}
+}
+
 struct profile *session_take_window(struct session *session)
 {
-	struct profile *profile = collector_copy(session->context.collector, true);
 	struct drop_total drops[DROP_COUNT];
 	u64 end_ns = now_ns();
+
+	workers_drain(session->context.workers, WINDOW_PATIENCE_NS);
+	report_throttling(session, true);
+
+	struct profile *profile = collector_take(session->context.collector);
 
 	memcpy(drops, session->context.bpf->bss->drops, sizeof(drops));
 	describe(session, profile, end_ns);
@@ -321,18 +358,6 @@ struct profile *session_interim(struct session *session)
 
 	profile_add_note(profile, "this is an interim report: the capture had not ended");
 	return profile;
-}
-
-static void report_throttling(struct session *session)
-{
-	throttling_read(&session->tracker.throttling, true);
-	vec_for_each(cgroup, &session->tracker.throttling.cgroups) {
-		SCOPED(free) char *sentence = throttling_describe(cgroup, cgroup->first);
-
-		if (sentence)
-			collector_warn(session->context.collector,
-				       "%s, which no sample shows (raise its CPU limit)", sentence);
-	}
 }
 
 static void report_survivors(struct session *session)
@@ -357,7 +382,7 @@ struct profile *session_finish(struct session *session)
 
 	u64 end_ns = now_ns();
 
-	report_throttling(session);
+	report_throttling(session, false);
 	read_records(session);
 	drain(context->workers);
 	/* A probe that was running as the ledger froze may have sent one more stack. */

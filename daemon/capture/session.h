@@ -22,6 +22,8 @@ struct session_progress {
 };
 
 struct session_progress session_progress(struct session *session);
+/* The kernel's memory for BPF maps. Any thread may ask. */
+u64 session_map_bytes(const struct session *session);
 
 /* The samples since the last window. session_finish() then gives only the rest. */
 struct profile *session_take_window(struct session *session);

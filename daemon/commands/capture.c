@@ -84,7 +84,7 @@ static int run_capture(const struct capture_request *request, const char *path)
 
 static int capture(enum profile_event event, int argc, char **argv)
 {
-	struct capture_request request;
+	struct capture_request request = { 0 };
 	struct error err;
 
 	if (capture_flags_parse(event, argc, argv, &request, &err) < 0)

@@ -5,13 +5,10 @@
 #include "common/log.h"
 #include "common/text.h"
 #include "daemon/commands/flags.h"
-#include "daemon/commands/values.h"
+#include "common/values.h"
+#include "daemon/commands/pair_flag.h"
 
 #define DEFAULT_INTERVAL_NS (10 * NS_PER_MS)
-/* Any faster, and the host would do little but take samples. */
-#define MIN_INTERVAL_NS (100 * NS_PER_US)
-#define MAX_INTERVAL_NS (60 * NS_PER_S)
-#define DEFAULT_SAMPLE_BYTES (64 << 10)
 #define MAX_SAMPLE_BYTES (1 << 30)
 #define DEFAULT_BUDGET 0.1
 #define DEFAULT_INTERIM_NS (60 * NS_PER_S)
@@ -90,7 +87,8 @@ static const char other_help[] =
 
 void capture_flags_print_own_help(const char *opening, const char *result_help)
 {
-	printf("%s%s%s\n%s", opening, common_help, result_help, other_help);
+	printf("%s%s%s%s%s", opening, common_help, result_help, *result_help ? "\n" : "",
+	       other_help);
 }
 
 void capture_flags_print_help(enum profile_event event)
@@ -101,23 +99,9 @@ void capture_flags_print_help(enum profile_event event)
 
 static int add_pids(struct capture_options *capture, const char *list, struct error *err)
 {
-	SCOPED(free) char *copy = xstrdup(list);
-	char *rest = NULL, *word = strtok_r(copy, ", \t\r\n", &rest);
-
-	do {
-		bool is_new = true;
-		u32 pid;
-
-		if (value_pid(word ?: "", &pid, err) < 0)
-			return err->code;
-		vec_for_each(known, &capture->pids)
-			is_new &= *known != pid;
-		if (is_new)
-			vec_push(&capture->pids, pid);
-		if (capture->pids.count > MAX_PIDS)
-			return error_set(err, -EINVAL, "-p takes at most %d processes", MAX_PIDS);
-	} while ((word = strtok_r(NULL, ", \t\r\n", &rest)));
-	return 0;
+	capture->pids.items = xreallocarray(capture->pids.items, MAX_PIDS, sizeof(u32));
+	capture->pids.capacity = MAX_PIDS;
+	return value_pids(list, capture->pids.items, &capture->pids.count, MAX_PIDS, err);
 }
 
 static int add_pair(struct capture_options *capture, const char *text, struct error *err)
@@ -126,7 +110,7 @@ static int add_pair(struct capture_options *capture, const char *text, struct er
 
 	if (capture->pairs.count == MAX_PAIRS)
 		return error_set(err, -EINVAL, "--pair can be given at most %d times", MAX_PAIRS);
-	if (value_pair(text, &pair, err) < 0)
+	if (pair_flag_parse(text, &pair, err) < 0)
 		return err->code;
 	vec_push(&capture->pairs, pair);
 	return 0;
@@ -177,15 +161,15 @@ static int take_amount(int flag, const char *value, struct capture_options *capt
 static int take_selector(struct capture_options *capture, enum selector_kind kind, const char *text,
 			 struct error *err)
 {
-	if (capture->selector_kind)
+	struct selection selection;
+
+	if (capture->selections.count)
 		return error_set(
 			err, -EINVAL,
 			"give just one of --name, --container, --cgroup, --unit and --all");
-	if (text && !*text)
-		return error_set(err, -EINVAL,
-				 "the target's name is empty (--all takes every process)");
-	capture->selector_kind = kind;
-	capture->selector_text = text;
+	if (selection_set(&selection, kind, text, err) < 0)
+		return err->code;
+	vec_push(&capture->selections, selection);
 	return 0;
 }
 
@@ -211,7 +195,7 @@ int capture_flags_take(int flag, const char *value, void *context, struct error 
 			       : error_set(err, -EINVAL, "-e: there is no event '%s' (give cpu)",
 					   value);
 	case FLAG_BUDGET:
-		return value_budget(value, &request->capture.budget, err);
+		return value_budget("--budget", value, &request->capture.budget, err);
 	case FLAG_PAIR:
 		return add_pair(&request->capture, value, err);
 	case FLAG_INTERIM:
@@ -237,13 +221,14 @@ int capture_flags_take(int flag, const char *value, void *context, struct error 
 	return 0;
 }
 
-static int check_request(const struct capture_options *capture, const char *command,
+static int check_request(const struct capture_request *request, const char *command,
 			 struct error *err)
 {
+	const struct capture_options *capture = &request->capture;
 	int targets = (capture->pids.count > 0) + (capture->command != NULL) +
-		      (capture->selector_kind != SELECT_NONE);
+		      (capture->selections.count > 0);
 
-	if (targets != 1)
+	if (targets > 1 || (!targets && !request->needs_no_target))
 		return error_set(err, -EINVAL,
 				 "%s needs %s target: -p PID, --name, --container, --cgroup, "
 				 "--unit, --all or -- COMMAND",
@@ -271,6 +256,7 @@ int capture_flags_parse_own(enum profile_event event, int argc, char **argv,
 			     .sample_bytes = is_leaks ? DEFAULT_SAMPLE_BYTES : 0,
 			     .budget = DEFAULT_BUDGET },
 		.interim_ns = is_leaks ? DEFAULT_INTERIM_NS : 0,
+		.needs_no_target = request->needs_no_target,
 	};
 
 	int rest = flags_parse(argc, argv, flags, true, handle, request, err);
@@ -283,7 +269,7 @@ int capture_flags_parse_own(enum profile_event event, int argc, char **argv,
 				 argv[rest]);
 	request->capture.per_thread = request->result.view.threads || request->result.view.pools;
 	request->capture.command = rest < argc ? argv + rest : NULL;
-	return check_request(&request->capture, argv[0], err);
+	return check_request(request, argv[0], err);
 }
 
 int capture_flags_parse(enum profile_event event, int argc, char **argv,

@@ -41,6 +41,7 @@ struct capture_request {
 	struct result_request result;
 	u64 interim_ns; /* 0: never */
 	bool wants_help;
+	bool needs_no_target; /* the one field that parsing keeps */
 };
 
 /* Fails with -EINVAL. */

@@ -5,7 +5,7 @@
 #include "daemon/capture/workers.h"
 #include "daemon/commands/checkup.h"
 #include "daemon/commands/flags.h"
-#include "daemon/commands/values.h"
+#include "common/values.h"
 
 #define PATIENCE_S 30
 

@@ -5,7 +5,7 @@
 #include "daemon/capture/endings.h"
 #include "daemon/capture/workers.h"
 #include "daemon/commands/flags.h"
-#include "daemon/commands/values.h"
+#include "common/values.h"
 #include "daemon/formats/memory_report.h"
 #include "symbolizer/hotspot/standalone.h"
 #include "symbolizer/identity.h"

@@ -9,7 +9,7 @@
 #include "common/text.h"
 #include "daemon/capture/endings.h"
 #include "daemon/commands/flags.h"
-#include "daemon/commands/values.h"
+#include "common/values.h"
 #include "symbolizer/hotspot/standalone.h"
 #include "symbolizer/identity.h"
 #include "symbolizer/perf_map.h"

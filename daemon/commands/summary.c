@@ -16,8 +16,8 @@ void summary_print_start(const struct profile_info *info, const struct capture_o
 	SCOPED(free)
 	char *until = options->duration_ns
 			      ? xasprintf("for %s", text_duration(options->duration_ns).text)
-			      : xstrdup(options->selector_kind ? "until Ctrl-C"
-							       : "until Ctrl-C or its exit");
+			      : xstrdup(options->selections.count ? "until Ctrl-C"
+								  : "until Ctrl-C or its exit");
 
 	if (info->event == EVENT_CPU)
 		log_info("recording %s every %s, %s", info->target,

@@ -1,8 +1,6 @@
 #include "daemon/formats/heading.h"
 
-#include <time.h>
-
-#include "common/text.h"
+#include "common/moment.h"
 #include "daemon/formats/leak_facts.h"
 
 char *heading_amount(const struct view *view, u64 value, u64 count)
@@ -33,13 +31,8 @@ static void add_warning(struct heading *heading, const char *label, char *text)
 
 static void add_times(struct heading *heading, const struct profile_info *info)
 {
-	time_t start = info->start_unix_ns / NS_PER_S;
-	struct tm local;
-	char date[64];
-
-	if (start && localtime_r(&start, &local) &&
-	    strftime(date, sizeof(date), "%F %T %Z", &local))
-		add_fact(heading, "Started", xstrdup(date));
+	if (info->start_unix_ns)
+		add_fact(heading, "Started", xstrdup(moment_text(info->start_unix_ns).text));
 	if (info->duration_ns)
 		add_fact(heading, "Duration", xstrdup(text_duration(info->duration_ns).text));
 }

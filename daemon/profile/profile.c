@@ -7,6 +7,8 @@
 #include "common/text.h"
 #include "common/vec.h"
 
+#define MAX_MERGED_NOTES 50
+
 struct string_entry {
 	UT_hash_handle hh;
 	char text[];
@@ -72,8 +74,10 @@ struct profile *profile_new(enum profile_event event)
 	return profile;
 }
 
-void profile_clear_samples(struct profile *profile)
+void profile_free(struct profile *profile)
 {
+	if (!profile)
+		return;
 	HASH_CLEAR(hh, profile->stack_table);
 	HASH_CLEAR(hh, profile->sample_table);
 	arena_free(&profile->stack_arena);
@@ -85,15 +89,6 @@ void profile_clear_samples(struct profile *profile)
 	}
 	vec_free(&profile->samples);
 	vec_free(&profile->losses);
-	profile->totals = (struct profile_totals){ 0 };
-	profile->stack_frames = 0;
-}
-
-void profile_free(struct profile *profile)
-{
-	if (!profile)
-		return;
-	profile_clear_samples(profile);
 	hash_free(profile->string_table, free);
 	hash_free(profile->frame_table, free);
 	vec_for_each(note, &profile->notes)
@@ -233,7 +228,7 @@ static const char *intern_label(struct profile *profile, const char *text)
 	return text && *text ? intern_name(profile, text, "") : no_name;
 }
 
-static struct profile_origin intern_origin(struct profile *profile, struct profile_origin origin)
+struct profile_origin profile_add_origin(struct profile *profile, struct profile_origin origin)
 {
 	origin.unit = intern_label(profile, origin.unit);
 	origin.container = intern_label(profile, origin.container);
@@ -265,7 +260,7 @@ static bool store_sample(struct profile *profile, const struct profile_sample *s
 
 	struct profile_origin nobody = { 0 };
 	struct profile_sample key = {
-		.origin = intern_origin(profile, stack->is_lost ? nobody : sample->origin),
+		.origin = profile_add_origin(profile, stack->is_lost ? nobody : sample->origin),
 		.frames = stack->frames,
 		.depth = sample->depth,
 	};
@@ -388,7 +383,8 @@ void profile_merge_some(struct profile *profile, const struct profile *part,
 		if (profile->totals.lost != lost_before)
 			profile_explain_loss(profile, (*loss)->reason, (*loss)->value);
 	vec_for_each(note, &part->notes)
-		profile_add_note(profile, *note);
+		if (profile->notes.count < MAX_MERGED_NOTES)
+			profile_add_note(profile, *note);
 	vec_free(&frames);
 }
 

@@ -99,6 +99,8 @@ struct event_type profile_event_type(const struct profile *profile);
 
 /* The id of @frame. Its strings are copied, as printable UTF-8 with no semicolon. */
 u32 profile_add_frame(struct profile *profile, const struct named_frame *frame);
+/* The same origin, with strings that last as long as the profile. */
+struct profile_origin profile_add_origin(struct profile *profile, struct profile_origin origin);
 /* Adds to the sample with the same origin and stack. Strings are cleaned and copied. */
 void profile_add_sample(struct profile *profile, const struct profile_sample *sample);
 /* Does nothing if @value is 0. Losses with the same @reason add up. */
@@ -113,8 +115,6 @@ void profile_merge(struct profile *profile, const struct profile *part);
 /* The same for the samples that @keep accepts. It may change their origins and values. */
 void profile_merge_some(struct profile *profile, const struct profile *part,
 			bool (*keep)(struct profile_sample *, void *), void *context);
-/* Drops the samples and losses. Frames keep their ids. */
-void profile_clear_samples(struct profile *profile);
 
 /* Each of these gives NULL past the last one. Pointers last as long as the profile. */
 const struct named_frame *profile_frame(const struct profile *profile, size_t id);

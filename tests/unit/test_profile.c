@@ -111,19 +111,16 @@ static void marked_empty_and_lost_stacks_are_not_whole(void **state)
 	assert_null(profile_loss(profile, 1));
 }
 
-static void cleared_profile_takes_samples_again_and_windows_add_up(void **state)
+static void windows_add_up(void **state)
 {
 	(void)state;
 	SCOPED(profile) struct profile *window = profile_new(EVENT_CPU);
 	SCOPED(profile) struct profile *sum = profile_new(EVENT_CPU);
 
-	for (int i = 0; i < 3; i++) {
-		fixture_add(window, "main;work", 10, 10);
-		profile_add_loss(window, "why", 1, 1);
+	fixture_add(window, "main;work", 10, 10);
+	profile_add_loss(window, "why", 1, 1);
+	for (int i = 0; i < 3; i++)
 		profile_merge(sum, window);
-		profile_clear_samples(window);
-	}
-	assert_int_equal(profile_totals(window).value, 0);
 	assert_int_equal(profile_totals(sum).whole, 30);
 	assert_int_equal(profile_totals(sum).lost, 3);
 	assert_int_equal(profile_loss(sum, 0)->value, 3);
@@ -145,7 +142,7 @@ static void a_full_profile_loses_new_stacks_but_no_weight(void **state)
 	(void)state;
 	SCOPED(profile) struct profile *profile = profile_new(EVENT_CPU);
 	u32 frame = profile_add_frame(profile, &(struct named_frame){ .name = "f" });
-	struct profile_sample sample = { { "p", "t", 1, 0 }, &frame, 1, 1, 1, NULL };
+	struct profile_sample sample = { fixture_origin("p", "t", 1, 0), &frame, 1, 1, 1, NULL };
 
 	while (sample.origin.tid++ < PROFILE_MAX_SAMPLES + 5)
 		profile_add_sample(profile, &sample);
@@ -167,7 +164,7 @@ int main(void)
 		cmocka_unit_test(long_names_are_cut_between_characters),
 		cmocka_unit_test(samples_merge_by_origin_and_stack),
 		cmocka_unit_test(marked_empty_and_lost_stacks_are_not_whole),
-		cmocka_unit_test(cleared_profile_takes_samples_again_and_windows_add_up),
+		cmocka_unit_test(windows_add_up),
 		cmocka_unit_test(repeated_notes_are_dropped),
 		cmocka_unit_test(a_full_profile_loses_new_stacks_but_no_weight),
 	};

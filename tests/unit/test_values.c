@@ -1,5 +1,5 @@
 #include "common/text.h"
-#include "daemon/commands/values.h"
+#include "common/values.h"
 #include "tests/unit/support/unit.h"
 
 #define REFUSED (~0ULL)

@@ -356,7 +356,7 @@ struct profile *tracer_report(struct tracer *tracer, u64 time_ns)
 			       "a process's memory did not answer, so its mappings "
 			       "and resident size are out of date");
 
-	struct profile *profile = collector_copy(tracer->collector, false);
+	struct profile *profile = collector_copy(tracer->collector);
 
 	profile_info(profile)->leaks = tracer_progress(tracer);
 	book_report(tracer->book, profile, time_ns, time_ns - MIN(older_ns, time_ns));

@@ -1,0 +1,77 @@
+#include "daemon/capture/labels.h"
+
+#include "common/alloc.h"
+#include "common/lock.h"
+#include "common/text.h"
+#include "symbolizer/identity.h"
+
+#define CACHE_SLOTS 1024
+/* BPF shows a move to another cgroup only in the unified hierarchy. */
+#define REREAD_NS (5 * NS_PER_S)
+
+struct label_cache {
+	pthread_mutex_t lock;
+	struct {
+		u64 id;
+		char *cgroups;
+	} slots[CACHE_SLOTS];
+};
+
+struct label_cache *label_cache_new(void)
+{
+	struct label_cache *cache = xcalloc(1, sizeof(*cache));
+
+	pthread_mutex_init(&cache->lock, NULL);
+	return cache;
+}
+
+/* Takes @cgroups over. Gives it back, or if it is NULL, what is known of @id. */
+static char *remember_or_recall(struct label_cache *cache, u64 id, char *cgroups)
+{
+	LOCKED(&cache->lock);
+	__auto_type slot = &cache->slots[hash_mix(0, id) % CACHE_SLOTS];
+
+	if (!cgroups)
+		return slot->id == id && slot->cgroups ? xstrdup(slot->cgroups) : NULL;
+	/* Where there are older hierarchies too, the id does not settle the container. */
+	if (text_starts_with(cgroups, "0::")) {
+		free(slot->cgroups);
+		slot->cgroups = xstrdup(cgroups);
+		slot->id = id;
+	}
+	return cgroups;
+}
+
+void labels_update(struct labels *labels, struct label_cache *cache, struct target *target,
+		   bool is_jvm, const struct stack_record *record)
+{
+	bool has_moved = labels->cgroup_id != record->cgroup_id;
+
+	if (is_jvm && !labels->knows_main_class)
+		labels->main_class = identity_main_class(target);
+	labels->knows_main_class = is_jvm;
+	if (!has_moved && labels->read_at_ns &&
+	    record->header.time_ns < labels->read_at_ns + REREAD_NS)
+		return;
+
+	SCOPED(free)
+	char *cgroups = remember_or_recall(cache, record->cgroup_id,
+					   target ? identity_cgroups(target) : NULL);
+
+	labels->cgroup_id = record->cgroup_id;
+	labels->read_at_ns = record->header.time_ns;
+	if (!cgroups && !has_moved)
+		return;
+	free(labels->unit);
+	free(labels->container);
+	labels->unit = cgroups ? identity_unit(cgroups) : NULL;
+	labels->container = cgroups ? identity_container(cgroups) : NULL;
+}
+
+void labels_clear(struct labels *labels)
+{
+	free(labels->unit);
+	free(labels->container);
+	free(labels->main_class);
+	*labels = (struct labels){ 0 };
+}

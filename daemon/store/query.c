@@ -1,0 +1,251 @@
+#include "daemon/store/query.h"
+
+#include <stdint.h>
+
+#include "common/moment.h"
+#include "common/values.h"
+#include "daemon/store/sum.h"
+
+/* A merge that removes a file under a query makes it start over. They come a minute apart. */
+#define MAX_ATTEMPTS 20
+#define MAX_NAMED_FAULTS 5
+/* Below this, nobody is surprised that a window reaches out of the range. */
+#define OVERREACH_WORTH_NAMING_NS (30 * NS_PER_S)
+
+static int set_text(const char **field, const char *key, const char *value, struct error *err)
+{
+	if (!*value)
+		return error_set(err, -EINVAL, "%s is empty (leave it out to take all)", key);
+	*field = value;
+	return 1;
+}
+
+int query_set(struct query *query, const char *key, const char *value, u64 now_unix_ns,
+	      struct error *err)
+{
+	if (strcmp(key, "event") == 0)
+		return event_named(value, &query->event) && query->event != EVENT_OTHER
+			       ? 1
+			       : error_set(err, -EINVAL,
+					   "there is no event '%.100s' (give cpu, leaks, offcpu, "
+					   "wall, alloc, lock or ttsp)",
+					   value);
+	if (strcmp(key, "since") == 0)
+		return moment_parse(key, value, now_unix_ns, &query->since_unix_ns, err) ?: 1;
+	if (strcmp(key, "until") == 0)
+		return moment_parse(key, value, now_unix_ns, &query->until_unix_ns, err) ?: 1;
+	if (strcmp(key, "pid") == 0)
+		return value_pids(value, query->pids, &query->pid_count, QUERY_MAX_PIDS, err) ?: 1;
+	if (strcmp(key, "comm") == 0)
+		return set_text(&query->comm, key, value, err);
+	if (strcmp(key, "name") == 0)
+		return set_text(&query->name, key, value, err);
+	if (strcmp(key, "unit") == 0)
+		return set_text(&query->unit, key, value, err);
+	if (strcmp(key, "container") == 0)
+		return set_text(&query->container, key, value, err);
+	return 0;
+}
+
+bool query_covers(const struct query *query, const struct store_entry *entry)
+{
+	return entry->event == query->event && entry->end_unix_ns > query->since_unix_ns &&
+	       (!query->until_unix_ns || entry->start_unix_ns < query->until_unix_ns);
+}
+
+bool query_has_filter(const struct query *query)
+{
+	return query->pid_count || query->comm || query->name || query->unit || query->container;
+}
+
+int query_read(const struct store *store, const struct query *query,
+	       const struct store_entry *entry, struct profile **out, struct error *err)
+{
+	SCOPED(profile) struct profile *whole = NULL;
+
+	if (store_read(store, entry, &whole, err) < 0)
+		return err->code;
+	if (!query_has_filter(query)) {
+		*out = MOVE(whole);
+		return 0;
+	}
+
+	SCOPED(sum) struct sum *sum = sum_new(query, 0);
+
+	sum_add(sum, whole);
+	*out = sum_take(sum);
+	return 0;
+}
+
+/* What a query has found so far. */
+struct search {
+	const struct store *store;
+	const struct query *query;
+	struct store_listing listing;
+	VEC(const struct store_entry *) found;
+	VEC(char *) faults;
+};
+
+static void scoped_search(struct search *search)
+{
+	scoped_store_listing(&search->listing);
+	vec_free(&search->found);
+	vec_for_each(fault, &search->faults)
+		free(*fault);
+	vec_free(&search->faults);
+}
+
+static int fail_as_empty(const struct search *search, struct error *err)
+{
+	const char *event = event_type(search->query->event)->name;
+	const char *path = store_path(search->store);
+	u64 start_ns = UINT64_MAX, end_ns = 0;
+
+	vec_for_each(entry, &search->listing.entries) {
+		if (entry->event != search->query->event)
+			continue;
+		start_ns = MIN(start_ns, entry->start_unix_ns);
+		end_ns = MAX(end_ns, entry->end_unix_ns);
+	}
+	if (!end_ns)
+		return error_set(err, -ENODATA, "the store %.500s holds nothing of the event %s",
+				 path, event);
+	return error_set(
+		err, -ENODATA,
+		"the store %.500s holds nothing for that time (its %s data runs from %s to "
+		"%s)",
+		path, event, moment_text(start_ns).text, moment_text(end_ns).text);
+}
+
+/* Returns 0 if the query can go on without the file. */
+static int take_fault(struct search *search, const struct error *err)
+{
+	if (err->code != -EBADMSG && err->code != -EPROTONOSUPPORT && err->code != -EIO)
+		return err->code;
+	vec_push(&search->faults, xasprintf("a file is left out: %s", err->text));
+	return 0;
+}
+
+static int fail_as_unreadable(const struct search *search, struct error *err)
+{
+	return error_set(err, -EBADMSG, "nothing from that time can be read; %s",
+			 search->faults.items[0]);
+}
+
+static int find_report(struct search *search, struct profile **out, struct error *err)
+{
+	for (size_t i = search->found.count; i-- > 0;) {
+		SCOPED(profile) struct profile *report = NULL;
+
+		if (query_read(search->store, search->query, search->found.items[i], &report, err) <
+			    0 &&
+		    take_fault(search, err) < 0)
+			return err->code;
+		if (!report || (query_has_filter(search->query) && !profile_sample(report, 0)))
+			continue;
+		if (i)
+			profile_add_note(report,
+					 "there are earlier leak reports (`mixstack query -e "
+					 "leaks --list` shows them, and --until picks one)");
+		*out = MOVE(report);
+		return 0;
+	}
+	if (search->faults.count)
+		return fail_as_unreadable(search, err);
+	return error_set(err, -ENODATA, "no leak report from that time is of such a process");
+}
+
+static u64 shortest_period_ns(const struct search *search)
+{
+	struct store_summary summary;
+	struct error ignored;
+	u64 period_ns = 0;
+
+	vec_for_each(entry, &search->found)
+		if (store_read_summary(search->store, *entry, &summary, &ignored) == 0 &&
+		    (!period_ns || summary.period_ns < period_ns))
+			period_ns = summary.period_ns;
+	return period_ns;
+}
+
+static void note_overreach(const struct search *search, struct profile *profile)
+{
+	const struct query *query = search->query;
+	u64 start_ns = UINT64_MAX, end_ns = 0;
+
+	vec_for_each(entry, &search->found) {
+		start_ns = MIN(start_ns, (*entry)->start_unix_ns);
+		end_ns = MAX(end_ns, (*entry)->end_unix_ns);
+	}
+	if (start_ns + OVERREACH_WORTH_NAMING_NS >= query->since_unix_ns &&
+	    (!query->until_unix_ns || end_ns <= query->until_unix_ns + OVERREACH_WORTH_NAMING_NS))
+		return;
+
+	SCOPED(free)
+	char *note = xasprintf("windows count whole, so this runs from %s to %s",
+			       moment_text(start_ns).text, moment_text(end_ns).text);
+
+	profile_add_note(profile, note);
+}
+
+static int add_windows(struct search *search, struct profile **out, struct error *err)
+{
+	SCOPED(sum) struct sum *sum = sum_new(search->query, shortest_period_ns(search));
+
+	vec_for_each(entry, &search->found) {
+		SCOPED(profile) struct profile *window = NULL;
+
+		if (store_read(search->store, *entry, &window, err) == 0)
+			sum_add(sum, window);
+		else if (take_fault(search, err) < 0)
+			return err->code;
+	}
+	if (search->faults.count == search->found.count)
+		return fail_as_unreadable(search, err);
+	*out = sum_take(sum);
+	note_overreach(search, *out);
+	return 0;
+}
+
+static void note_faults(const struct search *search, struct profile *profile)
+{
+	SCOPED(free) char *total = xasprintf("%zu files are left out in all", search->faults.count);
+
+	for (size_t i = 0; i < MIN(search->faults.count, MAX_NAMED_FAULTS); i++)
+		profile_add_note(profile, search->faults.items[i]);
+	if (search->faults.count > MAX_NAMED_FAULTS)
+		profile_add_note(profile, total);
+}
+
+static int attempt(const struct store *store, const struct query *query, struct profile **out,
+		   struct error *err)
+{
+	SCOPED(search) struct search search = { .store = store, .query = query };
+
+	if (store_list(store, &search.listing, err) < 0)
+		return err->code;
+	vec_for_each(entry, &search.listing.entries)
+		if (query_covers(query, entry))
+			vec_push(&search.found, entry);
+	if (!search.found.count)
+		return fail_as_empty(&search, err);
+	if ((query->event == EVENT_LEAKS ? find_report : add_windows)(&search, out, err) < 0)
+		return err->code;
+	note_faults(&search, *out);
+	return 0;
+}
+
+int query_run(const struct store *store, const struct query *query, struct profile **out,
+	      struct error *err)
+{
+	int code = -ENOENT;
+
+	if (query->until_unix_ns && query->until_unix_ns <= query->since_unix_ns)
+		return error_set(err, -EINVAL,
+				 "the range ends at %s, which is not after its start, %s",
+				 moment_text(query->until_unix_ns).text,
+				 moment_text(query->since_unix_ns).text);
+	for (int i = 0; i < MAX_ATTEMPTS && code == -ENOENT; i++)
+		code = attempt(store, query, out, err);
+	return code;
+}

@@ -1,0 +1,199 @@
+#include "daemon/store/upkeep.h"
+
+#include <sys/stat.h>
+
+#include "common/log.h"
+#include "daemon/store/sum.h"
+
+#define MINUTE_NS (60 * NS_PER_S)
+#define HOUR_NS (60 * MINUTE_NS)
+/* A full store is trimmed by this part more, so that it has room for some windows. */
+#define SLACK_DIVISOR 32
+#define STAT_BLOCK_BYTES 512
+/* A merge takes some 40 times its files' size in memory. Larger files stay as they are. */
+#define MAX_MERGED_BYTES (768 << 10)
+
+/* The windows of one @span_ns of the clock become one file, @age_ns after its end. */
+static const struct tier {
+	u64 span_ns, age_ns;
+} tiers[] = {
+	{ HOUR_NS, 48 * HOUR_NS },
+	{ 10 * MINUTE_NS, 3 * HOUR_NS },
+	{ MINUTE_NS, 15 * MINUTE_NS },
+};
+
+struct round {
+	struct upkeep *upkeep;
+	struct store_writer *writer;
+	const struct store *store;
+	u64 now_unix_ns, merge_limit;
+	struct store_listing listing;
+	VEC(const struct store_entry *) parts;
+};
+
+static void scoped_round(struct round *round)
+{
+	scoped_store_listing(&round->listing);
+	vec_free(&round->parts);
+}
+
+static struct stat status_of(const struct round *round, const struct store_entry *entry)
+{
+	struct stat status = { 0 };
+
+	fstatat(store_folder_fd(round->store), entry->name, &status, 0);
+	return status;
+}
+
+static u64 disk_bytes(const struct round *round, const struct store_entry *entry)
+{
+	struct stat status = status_of(round, entry);
+
+	return MAX(status.st_size, status.st_blocks * STAT_BLOCK_BYTES);
+}
+
+/* The end of the span that @entry is due to be merged into, or 0. */
+static u64 due_span(const struct round *round, const struct store_entry *entry)
+{
+	u64 middle_ns = entry->start_unix_ns + (entry->end_unix_ns - entry->start_unix_ns) / 2;
+
+	if (entry->event == EVENT_LEAKS || entry->last > round->merge_limit)
+		return 0;
+	vec_for_each(number, &round->upkeep->damaged)
+		if (*number == entry->last)
+			return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(tiers); i++) {
+		u64 end_ns = (middle_ns / tiers[i].span_ns + 1) * tiers[i].span_ns;
+
+		if (end_ns + tiers[i].age_ns <= round->now_unix_ns)
+			return end_ns;
+	}
+	return 0;
+}
+
+static void set_aside(struct round *round, const struct store_entry *entry, const struct error *err)
+{
+	if (err->code == -ENOENT)
+		return;
+	log_warning("a file of the store is left as it is: %s", err->text);
+	vec_push(&round->upkeep->damaged, entry->last);
+	round->upkeep->damaged_count++;
+}
+
+/* Samples of different periods are not merged, since that would round them. */
+static bool have_one_period(struct round *round, const struct store_entry *a,
+			    const struct store_entry *b)
+{
+	const struct store_entry *entries[] = { a, b };
+	struct store_summary summaries[2];
+	struct error err;
+
+	for (size_t i = 0; i < ARRAY_SIZE(entries); i++) {
+		if (store_read_summary(round->store, entries[i], &summaries[i], &err) < 0) {
+			set_aside(round, entries[i], &err);
+			return false;
+		}
+	}
+	return summaries[0].period_ns == summaries[1].period_ns;
+}
+
+/* A merged file replaces every number in its range, so its parts must follow without a break. */
+static void gather_parts(struct round *round, const struct store_entry *first)
+{
+	const struct store_entry *end = round->listing.entries.items + round->listing.entries.count;
+	u64 span = due_span(round, first), bytes = 0;
+
+	round->parts.count = 0;
+	vec_push(&round->parts, first);
+	for (const struct store_entry *next = first + 1; span && next < end; next++) {
+		if (next->event != first->event)
+			continue;
+		if (due_span(round, next) != span)
+			return;
+		bytes = (bytes ?: (u64)status_of(round, first).st_size) +
+			status_of(round, next).st_size;
+		if (bytes > MAX_MERGED_BYTES || !have_one_period(round, first, next))
+			return;
+		vec_push(&round->parts, next);
+	}
+}
+
+static int merge_parts(struct round *round, struct error *err)
+{
+	struct store_entry whole = *round->parts.items[0];
+	struct query everything = { .event = whole.event };
+	SCOPED(sum) struct sum *sum = sum_new(&everything, 0);
+
+	vec_for_each(part, &round->parts) {
+		SCOPED(profile) struct profile *window = NULL;
+
+		if (store_read(round->store, *part, &window, err) < 0) {
+			set_aside(round, *part, err);
+			return 1;
+		}
+		sum_add(sum, window);
+		whole.start_unix_ns = MIN(whole.start_unix_ns, (*part)->start_unix_ns);
+		whole.end_unix_ns = MAX(whole.end_unix_ns, (*part)->end_unix_ns);
+		whole.last = (*part)->last;
+	}
+
+	SCOPED(profile) struct profile *merged = sum_take(sum);
+
+	return writer_put(round->writer, &whole, merged, err) ?: 1;
+}
+
+static int merge_once(struct round *round, struct error *err)
+{
+	vec_for_each(entry, &round->listing.entries) {
+		gather_parts(round, entry);
+		if (round->parts.count > 1)
+			return merge_parts(round, err);
+	}
+	return 0;
+}
+
+/* The newest file always stays, so that numbers go on from it. */
+static void trim(struct round *round)
+{
+	struct upkeep *upkeep = round->upkeep;
+	bool is_full = false;
+
+	vec_for_each(entry, &round->listing.replaced)
+		writer_remove(round->writer, entry);
+	upkeep->bytes = upkeep->files = 0;
+	for (size_t i = round->listing.entries.count; i-- > 0;) {
+		const struct store_entry *entry = &round->listing.entries.items[i];
+		u64 bytes = disk_bytes(round, entry);
+
+		is_full |= upkeep->bytes + bytes >
+			   upkeep->max_bytes - upkeep->max_bytes / SLACK_DIVISOR;
+		if (upkeep->files &&
+		    (is_full || entry->end_unix_ns + upkeep->max_age_ns < round->now_unix_ns)) {
+			writer_remove(round->writer, entry);
+		} else {
+			upkeep->bytes += bytes;
+			upkeep->files++;
+		}
+	}
+}
+
+int upkeep_run(struct upkeep *upkeep, struct store_writer *writer, u64 now_unix_ns, u64 merge_limit,
+	       struct error *err)
+{
+	SCOPED(round)
+	struct round round = { .upkeep = upkeep,
+			       .writer = writer,
+			       .store = writer_store(writer),
+			       .now_unix_ns = now_unix_ns,
+			       .merge_limit = merge_limit };
+
+	if (store_list(round.store, &round.listing, err) < 0)
+		return err->code;
+
+	int result = merge_once(&round, err);
+
+	if (result > 0 && store_list(round.store, &round.listing, err) < 0)
+		return err->code;
+	trim(&round);
+	return result;
+}

@@ -1,0 +1,188 @@
+#include "daemon/store/writer.h"
+
+#include <fcntl.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <utlist.h>
+
+#include "common/folders.h"
+#include "common/log.h"
+#include "daemon/store/file.h"
+
+#define LOCK_NAME "lock"
+#define PARTIAL_NAME "partial"
+#define FOLDER_MODE 0750
+#define FILE_MODE 0640
+
+struct waiting {
+	struct store_entry entry;
+	u8 *bytes;
+	size_t size;
+	struct waiting *prev, *next;
+};
+
+struct store_writer {
+	struct store *store;
+	int folder_fd, lock_fd;
+	u64 last_number;
+	struct waiting *queue;
+	size_t waiting_bytes;
+	struct writer_counts counts;
+};
+
+/* It is a file of its own, since anyone who may read the folder could lock that. */
+static int take_lock(struct store_writer *writer, struct error *err)
+{
+	const char *path = store_path(writer->store);
+
+	writer->lock_fd = openat(writer->folder_fd, LOCK_NAME,
+				 O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
+	if (writer->lock_fd >= 0 && flock(writer->lock_fd, LOCK_EX | LOCK_NB) == 0)
+		return 0;
+	if (errno == EWOULDBLOCK)
+		return error_set(err, -EBUSY,
+				 "another daemon is writing to the store %.500s (stop it, or give "
+				 "this one another --store)",
+				 path);
+	return error_errno(err, "write to the store %.500s", path);
+}
+
+int writer_open(const char *path, struct store_writer **out, struct error *err)
+{
+	SCOPED(writer) struct store_writer *writer = xcalloc(1, sizeof(*writer));
+	SCOPED(store_listing) struct store_listing listing = { 0 };
+
+	writer->lock_fd = -1;
+	if (folders_make(path, FOLDER_MODE) < 0)
+		return error_errno(err, "make the store %.500s", path);
+	if (store_open(path, &writer->store, err) < 0)
+		return err->code;
+	writer->folder_fd = store_folder_fd(writer->store);
+	if (take_lock(writer, err) < 0 || store_list(writer->store, &listing, err) < 0)
+		return err->code;
+	vec_for_each(entry, &listing.entries)
+		writer->last_number = entry->last;
+	*out = MOVE(writer);
+	return 0;
+}
+
+static void drop_oldest(struct store_writer *writer)
+{
+	struct waiting *oldest = writer->queue;
+
+	DL_DELETE(writer->queue, oldest);
+	writer->counts.waiting--;
+	writer->waiting_bytes -= oldest->size + sizeof(*oldest);
+	free(oldest->bytes);
+	free(oldest);
+}
+
+void writer_free(struct store_writer *writer)
+{
+	if (!writer)
+		return;
+	while (writer->queue)
+		drop_oldest(writer);
+	scoped_fd(&writer->lock_fd);
+	store_free(writer->store);
+	free(writer);
+}
+
+const struct store *writer_store(const struct store_writer *writer)
+{
+	return writer->store;
+}
+
+/* The blocks that a file system keeps for root are the host's way out of a full disk. */
+static bool has_room(const struct store_writer *writer, size_t size)
+{
+	struct statvfs disk;
+
+	errno = ENOSPC;
+	return fstatvfs(writer->folder_fd, &disk) < 0 || !disk.f_blocks ||
+	       disk.f_bavail * disk.f_frsize >= size;
+}
+
+static bool fill(int fd, const u8 *bytes, size_t size)
+{
+	for (ssize_t written; size; bytes += written, size -= written)
+		if ((written = write(fd, bytes, size)) <= 0)
+			return false;
+	return fchmod(fd, FILE_MODE) == 0 && fsync(fd) == 0;
+}
+
+static int put_file(const struct store_writer *writer, const char *name, const u8 *bytes,
+		    size_t size, struct error *err)
+{
+	int folder = writer->folder_fd;
+
+	unlinkat(folder, PARTIAL_NAME, 0);
+
+	SCOPED(fd)
+	int fd = openat(folder, PARTIAL_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, FILE_MODE);
+
+	if (fd >= 0 && has_room(writer, size) && fill(fd, bytes, size) &&
+	    renameat(folder, PARTIAL_NAME, folder, name) == 0 && fsync(folder) == 0)
+		return 0;
+	error_errno(err, "write to the store %.500s", store_path(writer->store));
+	unlinkat(folder, PARTIAL_NAME, 0);
+	return err->code;
+}
+
+u64 writer_add(struct store_writer *writer, const struct profile *profile, u64 first)
+{
+	const struct profile_info *info = profile_info(profile);
+	struct waiting *waiting = xcalloc(1, sizeof(*waiting));
+
+	writer->last_number++;
+	waiting->entry = (struct store_entry){
+		.event = info->event,
+		.start_unix_ns = info->start_unix_ns,
+		.end_unix_ns = info->start_unix_ns + info->duration_ns,
+		.first = first ?: writer->last_number,
+		.last = writer->last_number,
+	};
+	store_file_name(&waiting->entry);
+	waiting->bytes = store_file_encode(profile, &waiting->size);
+	for (; writer->queue && writer->waiting_bytes + waiting->size > WRITER_MAX_WAITING_BYTES;
+	     writer->counts.dropped++)
+		drop_oldest(writer);
+	DL_APPEND(writer->queue, waiting);
+	writer->counts.waiting++;
+	writer->waiting_bytes += waiting->size + sizeof(*waiting);
+	return waiting->entry.first;
+}
+
+int writer_flush(struct store_writer *writer, struct error *err)
+{
+	for (const struct waiting *next; (next = writer->queue); drop_oldest(writer)) {
+		if (put_file(writer, next->entry.name, next->bytes, next->size, err) < 0)
+			return err->code;
+		writer->counts.written++;
+		writer->counts.written_bytes +=
+			(next->size + PAGE_BYTES - 1) / PAGE_BYTES * PAGE_BYTES;
+	}
+	return 0;
+}
+
+struct writer_counts writer_counts(const struct store_writer *writer)
+{
+	return writer->counts;
+}
+
+int writer_put(struct store_writer *writer, struct store_entry *entry,
+	       const struct profile *profile, struct error *err)
+{
+	size_t size;
+	SCOPED(free) u8 *bytes = store_file_encode(profile, &size);
+
+	store_file_name(entry);
+	return put_file(writer, entry->name, bytes, size, err);
+}
+
+void writer_remove(struct store_writer *writer, const struct store_entry *entry)
+{
+	if (unlinkat(writer->folder_fd, entry->name, 0) < 0)
+		log_debug("remove %s: %m", entry->name);
+}

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "daemon/commands/commands.h"
-#include "include/types.h"
+#include "daemon/service/protocol.h"
 
 #define VERSION "0.1.0"
 #define LARGE_BLOCK_BYTES (256 << 10)
@@ -17,6 +17,8 @@ static const struct command {
 	{ "leaks", command_leaks, "shows where it allocates native memory that stays live" },
 	{ "memory", command_memory, "says at once where its resident memory is" },
 	{ "top", command_top, "shows the hottest frames, live" },
+	{ "daemon", command_daemon, "profiles all the time, and keeps the history" },
+	{ "query", command_query, "reads that history" },
 	{ "convert", command_convert, "turns folded stacks or pprof into any format" },
 	{ "diff", command_diff, "shows what changed between two profiles" },
 	{ "ps", command_ps, "lists the JVMs on this host" },
@@ -60,6 +62,8 @@ int main(int argc, char **argv)
 		return print_help();
 	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V"))
 		return puts("mixstack " VERSION) < 0;
+	if (!strcmp(argv[1], CHILD_COMMAND))
+		return command_daemon_child(argc - 1, argv + 1);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (strcmp(argv[1], commands[i].name) == 0)
 			return commands[i].run(argc - 1, argv + 1);

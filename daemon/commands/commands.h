@@ -14,12 +14,15 @@ int command_doctor(int argc, char **argv);
 int command_memory(int argc, char **argv);
 int command_convert(int argc, char **argv);
 int command_diff(int argc, char **argv);
+int command_daemon(int argc, char **argv);
+int command_daemon_child(int argc, char **argv);
+int command_query(int argc, char **argv);
 int command_ps(int argc, char **argv);
 int command_perfmap(int argc, char **argv);
 
 /* Prints the error, and gives back @status. */
 static inline int command_fail(const struct error *err, int status)
 {
-	log_info("%s", err->text);
+	log_error("%s", err->text);
 	return status;
 }

@@ -19,7 +19,7 @@
 struct target_config {
 	u32 pids[CONFIG_MAX_TARGETS];
 	struct selection selections[CONFIG_MAX_TARGETS];
-	u32 pid_count, selection_count;
+	size_t pid_count, selection_count;
 };
 
 struct capture_config {
@@ -71,3 +71,14 @@ struct config {
 	struct http_config http;
 	struct push_config push;
 };
+
+void config_set_defaults(struct config *config);
+
+/* Whether the setting takes a list, which further lines add to. */
+bool config_is_list(const char *section, const char *key);
+/* Both names are in lower case. Fails with -EINVAL, and a message that calls the setting @name. */
+int config_set(struct config *config, const char *section, const char *key, const char *name,
+	       const char *value, struct error *err);
+
+/* Fails with -EINVAL if settings contradict each other, and then names one as "section.key". */
+int config_check(const struct config *config, const char **culprit, struct error *err);

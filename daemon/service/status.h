@@ -47,3 +47,9 @@ struct status {
 	pthread_mutex_t lock;
 	struct status_values values;
 };
+
+struct profile;
+
+/* These take the lock. @fault is one of the three in @status. */
+void status_set_fault(struct status *status, char *fault, const char *text);
+void status_add_window(struct status *status, const struct profile *window);

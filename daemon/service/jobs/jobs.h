@@ -1,0 +1,8 @@
+/* What the daemon's children do. Each gives its process's exit status. */
+#pragma once
+
+#include "daemon/service/protocol.h"
+
+/* For ORDER_SAMPLE and ORDER_TRACE. @command may be NULL. */
+int job_capture(const struct order *order, char **command);
+int job_watch_growth(const struct order *order);

@@ -1,0 +1,32 @@
+/* Keeps a child sampling the targets, and stores its windows. */
+#pragma once
+
+#include "daemon/service/child.h"
+#include "daemon/service/history.h"
+
+/* Set the first four, and zero the rest. */
+struct sampler {
+	struct history *history;
+	struct status *status;
+	char **command; /* NULL unless that is the target */
+	const char *user;
+
+	struct capture_config config;
+	int pid_fds[CONFIG_MAX_TARGETS];
+	struct child *child;
+	char target[CONFIG_TEXT_BYTES];
+	u64 host_state, next_look_ns;
+	u64 silent_ns, tended_at_ns;
+	u64 restart_at_ns, backoff_ns;
+	u64 loss_told_at_ns;
+
+	bool is_over; /* since every target has ended */
+	int exit_status;
+};
+
+/* The old capture, if any, ends only once the new one is live. If this fails, it goes on. */
+int sampler_apply(struct sampler *sampler, const struct capture_config *config, struct error *err);
+/* Takes the windows that have come, and replaces a capture that has failed. */
+void sampler_tend(struct sampler *sampler);
+/* Stores the open window. */
+void sampler_stop(struct sampler *sampler);

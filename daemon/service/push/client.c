@@ -152,6 +152,9 @@ static int set_options(struct client *client, struct error *err)
 #if CURL_AT_LEAST_VERSION(7, 87, 0)
 	/* Or else dropping a request waits for a name server that does not answer. */
 	SET(QUICK_EXIT, 1L);
+	/* Or else a renewed ca_file is not read for a day. A TLS library with no cache fails this.
+	 */
+	curl_easy_setopt(client->easy, CURLOPT_CA_CACHE_TIMEOUT, 0L);
 #endif
 	if (*config->user) {
 		SET(USERNAME, config->user);

@@ -7,6 +7,7 @@
 #include "daemon/service/http/client_limits.h"
 
 #define COMPARE_PREFIX "compare_"
+#define DEFAULT_RANGE_NS (3600 * NS_PER_S)
 
 struct reading {
 	enum parameter_kind kind;
@@ -138,11 +139,22 @@ int parameters_read(const struct request *request, enum parameter_kind kind, str
 	if (out->view.count && !event_type(out->query.event)->count.type)
 		return error_set(err, -EINVAL, "count: %s has no counts beside its values",
 				 event_type(out->query.event)->name);
-
-	struct query range = out->before;
-
-	out->before = out->query;
-	out->before.since_unix_ns = range.since_unix_ns;
-	out->before.until_unix_ns = range.until_unix_ns;
 	return output_check_format(out->format, out->is_diff, err);
+}
+
+void parameters_complete_ranges(struct parameters *asked)
+{
+	struct query *query = &asked->query;
+	u64 end_ns = query->until_unix_ns ?: asked->now_unix_ns;
+	u64 since_ns = asked->before.since_unix_ns, until_ns = asked->before.until_unix_ns;
+
+	/* The last leak report is wanted however old it is. */
+	if (!query->since_unix_ns && query->event != EVENT_LEAKS)
+		query->since_unix_ns = end_ns - MIN(end_ns, DEFAULT_RANGE_NS);
+
+	u64 length_ns = end_ns - MIN(end_ns, query->since_unix_ns);
+
+	asked->before = *query;
+	asked->before.since_unix_ns = since_ns ?: until_ns - MIN(until_ns, length_ns);
+	asked->before.until_unix_ns = until_ns ?: since_ns + length_ns;
 }

@@ -24,3 +24,5 @@ struct parameters {
 /* Fails with -EINVAL, and names the parameter. */
 int parameters_read(const struct request *request, enum parameter_kind kind, struct parameters *out,
 		    struct error *err);
+/* As `mixstack query` does: a range is an hour, and one to compare with is as long as it. */
+void parameters_complete_ranges(struct parameters *asked);

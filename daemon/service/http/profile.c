@@ -37,8 +37,10 @@ int route_profile(struct request *request, struct error *err)
 	SCOPED(spool) struct spool *spool = spool_new(request->site);
 	struct parameters asked;
 
-	if (parameters_read(request, PARAMETERS_OF_RESULT, &asked, err) < 0 ||
-	    render(request->site->store, &asked, spool, err) < 0)
+	if (parameters_read(request, PARAMETERS_OF_RESULT, &asked, err) < 0)
+		return err->code;
+	parameters_complete_ranges(&asked);
+	if (render(request->site->store, &asked, spool, err) < 0)
 		return err->code;
 
 	struct MHD_Response *response = MHD_create_response_from_callback(

@@ -1,7 +1,6 @@
 #include "daemon/service/http/spool.h"
 
 #include <sys/mman.h>
-#include <utlist.h>
 
 #include "daemon/formats/output.h"
 #include "daemon/service/http/client_limits.h"
@@ -11,14 +10,14 @@
 
 /* It is mapped, since memory that malloc got for an answer would stay with the daemon. */
 struct piece {
-	struct piece *prev, *next;
+	struct piece *next;
 	size_t taken, filled;
 	char bytes[];
 };
 
 struct spool {
 	struct site *site;
-	struct piece *pieces;
+	struct piece *first, *last; /* the latter means nothing without the former */
 	u64 bytes;
 	int failure;
 };
@@ -30,16 +29,16 @@ struct spool *spool_new(struct site *site)
 
 static void drop_first_piece(struct spool *spool)
 {
-	struct piece *piece = spool->pieces;
+	struct piece *piece = spool->first;
 
-	DL_DELETE(spool->pieces, piece);
+	spool->first = piece->next;
 	munmap(piece, PIECE_BYTES);
 	spool->site->unsent_bytes -= PIECE_BYTES;
 }
 
 void spool_free(struct spool *spool)
 {
-	while (spool && spool->pieces)
+	while (spool && spool->first)
 		drop_first_piece(spool);
 	free(spool);
 }
@@ -57,7 +56,8 @@ static int add_piece(struct spool *spool)
 		spool->site->unsent_bytes -= PIECE_BYTES;
 		return -EBUSY;
 	}
-	DL_APPEND(spool->pieces, piece);
+	*(spool->first ? &spool->last->next : &spool->first) = piece;
+	spool->last = piece;
 	return 0;
 }
 
@@ -67,7 +67,7 @@ static ssize_t append(void *context, const char *bytes, size_t size)
 	struct spool *spool = context;
 
 	for (size_t done = 0; done < size && !spool->failure;) {
-		struct piece *last = spool->pieces ? spool->pieces->prev : NULL;
+		struct piece *last = spool->first ? spool->last : NULL;
 
 		if (!last || last->filled == PIECE_ROOM) {
 			spool->failure = add_piece(spool);
@@ -114,7 +114,7 @@ u64 spool_bytes(const struct spool *spool)
 
 size_t spool_take(struct spool *spool, char *out, size_t size)
 {
-	struct piece *piece = spool->pieces;
+	struct piece *piece = spool->first;
 
 	if (!piece)
 		return 0;

@@ -3,7 +3,6 @@
 #include "daemon/service/http/parameters.h"
 #include "daemon/service/http/routes.h"
 
-#define DEFAULT_RANGE_NS (3600 * NS_PER_S)
 #define POINTS_ACROSS 1000
 #define MAX_LEAK_REPORTS 200
 #define MAX_NAMES 200
@@ -192,18 +191,19 @@ static json_t *describe(struct timeline *timeline)
 			 timeline->unreadable_files);
 }
 
-static int take_range(const struct parameters *asked, struct timeline *timeline, struct error *err)
+static int read_query(const struct request *request, struct query *query, struct error *err)
 {
-	u64 until = asked->query.until_unix_ns ?: asked->now_unix_ns;
-	u64 since = asked->query.since_unix_ns ?: until - MIN(until, DEFAULT_RANGE_NS);
+	struct parameters asked;
 
-	if (asked->query.event != EVENT_CPU)
+	if (parameters_read(request, PARAMETERS_OF_QUERY, &asked, err) < 0)
+		return err->code;
+	parameters_complete_ranges(&asked);
+	*query = asked.query;
+	query->until_unix_ns = query->until_unix_ns ?: asked.now_unix_ns;
+	if (query->event != EVENT_CPU)
 		return error_set(err, -EINVAL, "event: the timeline is of cpu");
-	if (since >= until)
+	if (query->since_unix_ns >= query->until_unix_ns)
 		return error_set(err, -EINVAL, "since: the range ends before it begins");
-	timeline->query = asked->query;
-	timeline->query.since_unix_ns = since;
-	timeline->query.until_unix_ns = until;
 	return 0;
 }
 
@@ -211,11 +211,9 @@ int route_timeline(struct request *request, struct error *err)
 {
 	struct timeline timeline = { .request = request, .store = request->site->store };
 	SCOPED(json) json_t *answer = NULL;
-	struct parameters asked;
 	int result = 0;
 
-	if (parameters_read(request, PARAMETERS_OF_QUERY, &asked, err) < 0 ||
-	    take_range(&asked, &timeline, err) < 0)
+	if (read_query(request, &timeline.query, err) < 0)
 		return err->code;
 	/* Files that were merged while they were being read would show as a gap. */
 	for (int i = 0; i < MAX_LISTINGS && (!i || timeline.missed_a_merge); i++) {

@@ -17,7 +17,7 @@ from selenium.webdriver.chrome.webdriver import WebDriver
 ROW_PX = 18
 FLAGS = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
          "--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage",
-         "--disable-smooth-scrolling", "--host-resolver-rules=MAP * ~NOTFOUND")
+         "--disable-smooth-scrolling", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
 # A key's code, where it has a meaning beside its text.
 KEY_CODES = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, "ArrowLeft": 37, "ArrowUp": 38,
              "ArrowRight": 39, "ArrowDown": 40}

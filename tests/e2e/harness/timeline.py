@@ -1,0 +1,82 @@
+"""Drives the daemon's timeline page, as a user would."""
+
+from __future__ import annotations
+
+import time
+from typing import Any
+from urllib.parse import parse_qsl
+
+from .browser import Browser
+from .process import PATIENCE
+
+SHIFT = 8
+AXIS_PX = (34, 8)  # to the left and the right of the plot
+
+
+class Timeline(Browser):
+    """Each action returns once the page has all that it asked the daemon for."""
+
+    def wait(self) -> None:
+        deadline = time.monotonic() + PATIENCE
+        self.settle()
+        while self.evaluate("document.querySelector('[aria-busy=true]')"):
+            assert time.monotonic() < deadline, "the page is still busy"
+        self.settle()
+
+    def visit(self, url: str) -> None:
+        self.driver.get("about:blank")
+        self.driver.get(url)
+        self.wait()
+
+    @property
+    def place(self) -> dict[str, str]:
+        """What the URL says."""
+        return dict(parse_qsl(self.evaluate("location.hash.slice(1)")))
+
+    def press(self, *keys: str) -> None:
+        super().press(*keys)
+        self.wait()
+
+    def press_with_shift(self, key: str) -> None:
+        self.devtools("Input.dispatchKeyEvent", type="keyDown", key=key, modifiers=SHIFT)
+        self.wait()
+
+    def click(self, selector: str, label: str = "") -> None:
+        super().click(selector, label)
+        self.wait()
+
+    def filter(self, name: str, text: str) -> None:
+        self.evaluate("document.getElementById(arguments[0]).select()", name)
+        self.devtools("Input.insertText", text=text)
+        self.press("Enter")
+
+    def boxes(self, selector: str) -> list[tuple[float, float]]:
+        """The ends of each, as shares of the range."""
+        left, width, _ = self._plot()
+        return [((box["left"] - left) / width, (box["right"] - left) / width)
+                for box in self.evaluate("[...document.querySelectorAll(arguments[0])]"
+                                         ".map(node => node.getBoundingClientRect().toJSON())",
+                                         selector)]
+
+    def _plot(self) -> tuple[float, float, float]:
+        box = self.evaluate("document.getElementById('plot').getBoundingClientRect().toJSON()")
+        return box["left"] + AXIS_PX[0], box["width"] - sum(AXIS_PX), box["top"] + box["height"] / 2
+
+    def drag(self, start: float, end: float) -> None:
+        """From one share of the range to another."""
+        left, width, y = self._plot()
+        for kind, share in (("Pressed", start), ("Moved", (start + end) / 2), ("Moved", end),
+                            ("Released", end)):
+            self.devtools("Input.dispatchMouseEvent", type=f"mouse{kind}", x=left + share * width,
+                          y=y, button="left", buttons=int(kind != "Released"), clickCount=1)
+        self.wait()
+
+    def in_flames(self, expression: str) -> Any:
+        assert self.evaluate("document.getElementById('flames').checkVisibility()"), \
+            self.text("#message")
+        return self.evaluate("frames[0].eval(arguments[0])", expression)
+
+    def frame_names(self) -> set[str]:
+        """Those in the flame graph's table, which a wide window shows."""
+        return set(self.in_flames("[...document.querySelectorAll('#table-rows td')]"
+                                  ".map(cell => cell.textContent)"))

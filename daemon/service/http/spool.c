@@ -17,7 +17,7 @@ struct piece {
 
 struct spool {
 	struct site *site;
-	struct piece *first, *last; /* the latter means nothing without the former */
+	struct piece *first, *last;
 	u64 bytes;
 	int failure;
 };
@@ -32,6 +32,8 @@ static void drop_first_piece(struct spool *spool)
 	struct piece *piece = spool->first;
 
 	spool->first = piece->next;
+	if (!spool->first)
+		spool->last = NULL;
 	munmap(piece, PIECE_BYTES);
 	spool->site->unsent_bytes -= PIECE_BYTES;
 }
@@ -56,7 +58,7 @@ static int add_piece(struct spool *spool)
 		spool->site->unsent_bytes -= PIECE_BYTES;
 		return -EBUSY;
 	}
-	*(spool->first ? &spool->last->next : &spool->first) = piece;
+	*(spool->last ? &spool->last->next : &spool->first) = piece;
 	spool->last = piece;
 	return 0;
 }
@@ -67,7 +69,7 @@ static ssize_t append(void *context, const char *bytes, size_t size)
 	struct spool *spool = context;
 
 	for (size_t done = 0; done < size && !spool->failure;) {
-		struct piece *last = spool->first ? spool->last : NULL;
+		struct piece *last = spool->last;
 
 		if (!last || last->filled == PIECE_ROOM) {
 			spool->failure = add_piece(spool);

@@ -79,7 +79,7 @@ def test_head_gives_the_length_and_no_body(daemon):
     ("/profile?%1b[2J%ff=1", 400, "unknown parameter '?[2J?'"),
     ("/profile?since=soon", 400, "since"),
     ("/profile?since=1m&until=2m", 400, "the range ends"),
-    ("/profile?pid=x", 400, "pid"),
+    ("/profile?pid=x", 400, "not a process id"),
     ("/profile?comm=burner%00x", 400, "comm"),
     ("/profile?threads=maybe", 400, "threads"),
     ("/profile?count", 400, "count"),

@@ -1,7 +1,6 @@
 """Where the daemon listens, whom it answers, and how a reload changes both."""
 
 import base64
-import grp
 import socket
 import stat
 import subprocess
@@ -17,7 +16,7 @@ from harness.daemon import Daemon
 from harness.workload import start_native
 
 TOKEN = "correct-horse"
-USER, GROUP, OTHER_GROUP = 61001, 61002, 61003
+USER, GROUP, OTHER_GROUP = 61001, "daemon", "bin"
 ROUTES = ("/", "/profile", "/stream", "/timeline", "/metrics", "/health")
 
 
@@ -84,9 +83,9 @@ def test_socket_admits_one_group(daemon, folder):
     assert can_open(path, GROUP) and not can_open(path, OTHER_GROUP)
 
     with http.begin(path, "/stream") as stream:
-        configure(daemon, socket=path, group=grp.getgrgid(1).gr_name)
+        configure(daemon, socket=path, group=OTHER_GROUP)
         require_end(stream)
-    assert can_open(path, 1) and not can_open(path, GROUP)
+    assert can_open(path, OTHER_GROUP) and not can_open(path, GROUP)
 
     configure(daemon, socket="off")
     assert not path.exists()
@@ -101,7 +100,7 @@ def test_stale_socket_is_taken_over(daemon, folder):
 
 @pytest.mark.parametrize("name, words", [
     ("live", "another program listens there"), ("file", "not a socket"), ("link", "symbolic link"),
-    ("x" * 110, "at most 107 bytes"),
+    ("x" * 110, "107 bytes"),
 ], ids=["live", "file", "link", "long"])
 def test_what_is_in_the_way_is_left_alone(daemon, name, words):
     configure(daemon)
@@ -185,7 +184,7 @@ def test_failed_reload_changes_nothing(daemon, folder):
     configure(daemon, listen=port)
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "in use" in configure(daemon, listen=taken.getsockname()[1], socket=folder / "no")
-    assert "no-such-group" in configure(daemon, listen=unused, group="no-such-group")
+    assert "not a socket" in configure(daemon, listen=unused, socket=daemon.config)
 
     assert http.get(port, "/metrics").status == http.get(daemon.socket, "/metrics").status == 200
     assert not (folder / "no").exists()

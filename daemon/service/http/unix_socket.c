@@ -28,12 +28,11 @@ int unix_socket_find_group(const char *name, gid_t *out, struct error *err)
 
 	SCOPED(free) char *buffer = xcalloc(GROUP_ENTRY_BYTES, 1);
 	struct group entry, *found = NULL;
-	unsigned long number = strtoul(name, NULL, 10);
 
 	getgrnam_r(name, &entry, buffer, GROUP_ENTRY_BYTES, &found);
-	if (!found && (name[strspn(name, "0123456789")] || number >= (gid_t)-1))
+	if (!found)
 		return error_set(err, -EINVAL, "there is no group '%s' for the socket", name);
-	*out = found ? found->gr_gid : number;
+	*out = found->gr_gid;
 	return 0;
 }
 

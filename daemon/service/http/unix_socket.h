@@ -8,7 +8,7 @@
 
 struct unix_socket;
 
-/* @name is a group's name or number. If it is empty, that is the daemon's own group. */
+/* If @name is empty, that is the daemon's own group. */
 int unix_socket_find_group(const char *name, gid_t *out, struct error *err);
 
 /* Replaces a socket that nobody listens on. Fails with -EADDRINUSE if somebody does. */

@@ -74,7 +74,7 @@ class Timeline(Browser):
     def in_flames(self, expression: str) -> Any:
         assert self.evaluate("document.getElementById('flames').checkVisibility()"), \
             self.text("#message")
-        return self.evaluate("frames[0].eval(arguments[0])", expression)
+        return self.evaluate(f"(document => {expression})(frames[0].document)")
 
     def frame_names(self) -> set[str]:
         """Those in the flame graph's table, which a wide window shows."""

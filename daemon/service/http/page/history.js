@@ -46,7 +46,7 @@ class HistoryPage {
 		const place = this.place.with(changes);
 
 		if (place.fragment !== this.place.fragment)
-			history.pushState(null, "", location.href.split("#")[0] + place.fragment);
+			history.pushState(null, "", place.fragment);
 		this.show(place);
 	}
 

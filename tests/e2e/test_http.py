@@ -21,7 +21,7 @@ def target():
 
 @pytest.fixture(scope="module")
 def daemon(target, tmp_path_factory):
-    with Daemon(tmp_path_factory.mktemp("http"), "-p", target.pid) as daemon:
+    with Daemon(tmp_path_factory.mktemp("http"), "-p", target.pid, "--window", "250ms") as daemon:
         daemon.settle()
         target.run("spin", SPIN_MS)
         target.run("clock", 100)
@@ -155,8 +155,8 @@ def test_stream_gives_each_sample_once_and_a_diff_tells_it_from_the_past(daemon,
             left -= window.total
         assert left == 0 and http.next_window(stream).total == 0
 
-    diff = http.get(daemon.socket, f"/profile?since={http.iso(now + 20)}&compare_since=1h"
-                                   f"&compare_until={http.iso(now - 20)}&absolute").text
+    diff = http.get(daemon.socket, f"/profile?since={http.iso(now + 1)}&compare_since=1h"
+                                   f"&compare_until={http.iso(now - 1)}&absolute").text
     rows = [line.rsplit(" ", 2) for line in diff.splitlines()]
     assert {after for stack, _, after in rows if "run_spin" in stack} == {"0"}
     assert {before for stack, before, _ in rows if "run_read" in stack} == {"0"}

@@ -58,7 +58,8 @@ def folder():
 @pytest.fixture(scope="module")
 def daemon(target, folder):
     """Its socket is named in the file, so that a reload can move it."""
-    with Daemon(folder, "-p", target.pid, config=f"[http]\nsocket = {folder}/socket\n") as daemon:
+    with Daemon(folder, "-p", target.pid, "--window", "250ms",
+                config=f"[http]\nsocket = {folder}/socket\n") as daemon:
         yield daemon
 
 

@@ -8,9 +8,11 @@ import socket
 from harness import http
 from harness.daemon import Daemon
 
+WINDOW = ("--window", "250ms")
+
 
 def test_stalled_and_vanished_clients_hold_up_nothing(burner, tmp_path):
-    with Daemon(tmp_path, "-p", burner.pid) as daemon, \
+    with Daemon(tmp_path, "-p", burner.pid, *WINDOW) as daemon, \
             http.begin(daemon.socket, "/stream") as stalled_stream:
         daemon.settle()
         # Many long stacks make an answer that no socket can buffer.
@@ -43,7 +45,7 @@ def test_stalled_and_vanished_clients_hold_up_nothing(burner, tmp_path):
 
 
 def test_health_names_a_store_that_takes_no_windows(burner, tmp_path):
-    with Daemon(tmp_path, "-p", burner.pid) as daemon:
+    with Daemon(tmp_path, "-p", burner.pid, *WINDOW) as daemon:
         def health(status):
             answer = http.get(daemon.socket, "/health")
             return answer.json if answer.status == status else None
@@ -64,7 +66,7 @@ def test_failing_push_is_shown_and_is_not_unhealthy(burner, tmp_path):
     with socket.socket() as refusing:
         refusing.bind(("127.0.0.1", 0))
         config = f"[push]\nurl = http://127.0.0.1:{refusing.getsockname()[1]}\n"
-        with Daemon(tmp_path, "-p", burner.pid, config=config) as daemon:
+        with Daemon(tmp_path, "-p", burner.pid, *WINDOW, config=config) as daemon:
             burner.run("spin", 100)
             daemon.wait_for("a fault",
                             lambda: http.get(daemon.socket, "/health").json["faults"].get("push"))

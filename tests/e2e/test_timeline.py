@@ -20,6 +20,7 @@ from harness.workload import WORKLOADS, Workload
 
 TOKEN = "correct-horse"
 HOSTILE = "<img src=x id=y"  # a process's name has 15 bytes
+WINDOW = ("--window", "250ms")
 SKIPPABLE_FRAME = 0x184D2A50
 
 
@@ -70,18 +71,17 @@ def history(tmp_path_factory):
         shutil.copy(WORKLOADS / name, folder / name / HOSTILE)
 
     with Workload([folder / "burner" / HOSTILE]) as burner:
-        with Daemon(folder, "-p", burner.pid, config=config) as first:
+        with Daemon(folder, "-p", burner.pid, *WINDOW, config=config) as first:
             first.settle()
             burner.run("spin", 500)
-            first.wait_for_windows(1)
             first.stop(signal.SIGTERM)
         store_leak_report(folder, folder / "allocator" / HOSTILE, first.last_window() + 1)
 
-        with Daemon(folder, "-p", burner.pid, config=config) as daemon:
+        with Daemon(folder, "-p", burner.pid, *WINDOW, config=config) as daemon:
             daemon.settle()
             burner.run("clock", 500)
             daemon.wait_for_windows()
-            points = http.get(daemon.socket, "/timeline?since=5m").json["points"]
+            points = http.get(daemon.socket, "/timeline?since=10m").json["points"]
             gap = max(((a["end_ms"], b["start_ms"]) for a, b in zip(points, points[1:])),
                       key=lambda ends: ends[1] - ends[0])
             yield History(daemon, port, burner.pid, points[0]["start_ms"], gap,

@@ -6,7 +6,7 @@ import time
 from typing import Any
 from urllib.parse import parse_qsl
 
-from .browser import Browser
+from .browser import KEY_CODES, Browser
 from .process import PATIENCE
 
 SHIFT = 8
@@ -24,8 +24,8 @@ class Timeline(Browser):
         self.settle()
 
     def visit(self, url: str) -> None:
-        self.driver.get("about:blank")
-        self.driver.get(url)
+        # A new fragment alone would not load the page afresh.
+        self.driver.get(url.replace("#", f"?{time.monotonic_ns()}#"))
         self.wait()
 
     @property
@@ -38,7 +38,9 @@ class Timeline(Browser):
         self.wait()
 
     def press_with_shift(self, key: str) -> None:
-        self.devtools("Input.dispatchKeyEvent", type="keyDown", key=key, modifiers=SHIFT)
+        for kind in ("keyDown", "keyUp"):
+            self.devtools("Input.dispatchKeyEvent", type=kind, key=key, modifiers=SHIFT,
+                          windowsVirtualKeyCode=KEY_CODES[key])
         self.wait()
 
     def click(self, selector: str, label: str = "") -> None:

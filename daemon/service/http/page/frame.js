@@ -28,6 +28,8 @@ class FlameFrame {
 			// Setting `src` would add a step of its own to the browser's history.
 			this.node.contentWindow.location.replace(url);
 		}
+		// A flame graph takes the focus as it loads, which would leave the timeline without its keys.
+		this.node.inert = Boolean(this.loading);
 		this.node.parentNode.setAttribute("aria-busy", Boolean(url && this.loading));
 	}
 

@@ -7,7 +7,7 @@
 
 const FILTERS = ["process", "unit", "container"];
 // A range takes each window that it touches, and a window's ends are rounded.
-const EDGE_MS = 20;
+const EDGE_MS = 1;
 
 const iso = ms => new Date(ms).toISOString();
 
@@ -55,13 +55,13 @@ class Place {
 
 	profileUrl(format) {
 		const { from, to } = this.selection, { leaks } = this.fields;
-		const edge = Math.min(EDGE_MS, (to - from) / 4);
+		const edge = to - from > 2 * EDGE_MS ? EDGE_MS : 0;
 
 		if (!leaks)
 			return routeUrl("profile",
 					{ since: iso(from + edge), until: iso(to - edge), ...this.filters, format });
 		// The newest report in a range is the one that is given, so this asks for the end alone.
-		return routeUrl("profile", { event: "leaks", since: iso(to - 2 * edge), until: iso(to - edge),
+		return routeUrl("profile", { event: "leaks", since: iso(to - EDGE_MS), until: iso(to),
 					     ...+leaks && { pid: leaks }, format });
 	}
 }

@@ -157,9 +157,9 @@ class Plot {
 	}
 
 	pointsIn({ from, to }) {
-		const edge = Math.min(EDGE_MS, (to - from) / 4);
+		const edge = to - from > 2 * EDGE_MS ? EDGE_MS : 0;
 		return this.data?.points.filter(point =>
-			point.end_ms > from + edge && point.start_ms <= to - edge) ?? [];
+			point.end_ms > from + edge && point.start_ms < to - edge) ?? [];
 	}
 
 	// The range of some points, or null if there are none.

@@ -168,16 +168,24 @@ def test_stream_can_start_in_the_past(daemon):
     assert total == daemon.query("-I", "run_spin").profile.total
 
 
+def open_stream(daemon):
+    """Waits for room, since the daemon may not yet have seen earlier clients leave."""
+    def attempt():
+        stream = http.begin(daemon.socket, "/stream")
+        return stream if stream.status == 200 else stream.close()
+
+    return daemon.wait_for("room for a stream", attempt)
+
+
 @pytest.mark.parametrize("limit, what, hold", [
-    (8, "streams", lambda place: http.begin(place, "/stream")),
-    (64, "connections", http.connect),
+    (8, "streams", open_stream),
+    (64, "connections", lambda daemon: http.connect(daemon.socket)),
 ])
 def test_one_client_too_many_is_refused_until_another_leaves(daemon, limit, what, hold):
     with ExitStack() as clients:
         for _ in range(limit):
-            clients.enter_context(hold(daemon.socket))
+            clients.enter_context(hold(daemon))
         with http.begin(daemon.socket, "/stream") as refused:
             assert (refused.status, refused.headers["Retry-After"]) == (503, "1")
             assert f"{limit} {what}" in refused.read().decode()
-    daemon.wait_for("room",
-                    lambda: http.get(daemon.socket, "/stream", "HEAD").status == 200 or None)
+    open_stream(daemon).close()

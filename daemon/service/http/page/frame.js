@@ -7,6 +7,7 @@ class FlameFrame {
 		this.themeWatch = new MutationObserver(([{ target }]) =>
 			onTheme(target.classList.contains("dark")));
 		this.node.addEventListener("load", () => this.arrive());
+		addEventListener("focusin", ({ target }) => this.focused = target);
 	}
 
 	say(text) {
@@ -28,8 +29,6 @@ class FlameFrame {
 			// Setting `src` would add a step of its own to the browser's history.
 			this.node.contentWindow.location.replace(url);
 		}
-		// A flame graph takes the focus as it loads, which would leave the timeline without its keys.
-		this.node.inert = Boolean(this.loading);
 		this.node.parentNode.setAttribute("aria-busy", Boolean(url && this.loading));
 	}
 
@@ -40,6 +39,9 @@ class FlameFrame {
 			return;
 		this.shown = this.loading;
 		this.loading = null;
+		// A flame graph takes the focus as it loads, which would leave the timeline without its keys.
+		if (document.activeElement === this.node)
+			(this.focused?.isConnected ? this.focused : byId("plot")).focus();
 		this.themeWatch.disconnect();
 		if (page?.getElementById("dark")) {
 			this.say("");

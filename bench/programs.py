@@ -104,10 +104,22 @@ def javac(setting: Setting) -> Recording:
     return Recording(Profile.parse(output.read_text()), result.stderr, used)
 
 
+def start_tomcat(setting: Setting) -> Workload:
+    return _start_app(setting, "WebShop", TOMCAT_JARS, str(setting.folder))
+
+
+def wrk_command(jvm: Workload, seconds: float) -> list[str]:
+    return ["wrk", "--threads=1", "--connections=8", f"-d{max(1, round(seconds))}s",
+            f"http://127.0.0.1:{jvm.run('status')['port']}/shop?item=kettle"]
+
+
+def start_h2(setting: Setting) -> Workload:
+    return _start_app(setting, "Orders", [JARS / "h2.jar"], f"jdbc:h2:{setting.folder}/orders")
+
+
 def tomcat(setting: Setting) -> Recording:
-    with _start_app(setting, "WebShop", TOMCAT_JARS, str(setting.folder)) as jvm:
-        load = ["wrk", "--threads=1", "--connections=8", f"-d{max(1, round(setting.seconds))}s",
-                f"http://127.0.0.1:{jvm.run('status')['port']}/shop?item=kettle"]
+    with start_tomcat(setting) as jvm:
+        load = wrk_command(jvm, setting.seconds)
         recording = _record(jvm, lambda: subprocess.run(load, check=True, capture_output=True))
         assert int(jvm.run("status")["pages"]) > 0, f"no page was served by {jvm.describe()}"
     return recording

@@ -15,7 +15,7 @@ from harness.leak_report import Report
 from harness.process import Process
 from harness.workload import Workload, start_native
 
-from ..bpf_memory import map_bytes
+from ..bpf_cost import map_bytes
 from ..figure import MIB, Figure
 
 SLICE_MS = 10

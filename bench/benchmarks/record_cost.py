@@ -7,7 +7,7 @@ from harness import mixstack
 from harness.jdk import chosen_jdks
 from harness.workload import start_mixed
 
-from ..bpf_memory import map_bytes
+from ..bpf_cost import map_bytes
 from ..figure import MIB, Figure
 
 SECONDS = 20

@@ -19,11 +19,12 @@ _mixstack_words() {
 	memory:-o | memory:--output) echo text json ;;
 	*:-o | *:--output) echo folded html svg pprof speedscope json text ;;
 	convert:-e | convert:--event | diff:-e | diff:--event) echo cpu offcpu wall alloc lock ttsp leaks ;;
+	query:-e | query:--event) echo cpu leaks ;;
 	*:-e | *:--event) echo cpu ;;
 	*:--by) echo frame process thread ;;
 	*:-s | *:--sort) echo self total ;;
 	*:--user) compgen -u ;;
-	*:-f | *:--file | *:--cgroup) return 1 ;;
+	*:-f | *:--file | *:--cgroup | *:--config | *:--store | *:--socket) return 1 ;;
 	*)
 		if [[ $current == -* ]]; then
 			"$program" "$command" --help 2>/dev/null | sed -n 's/^  \(-., \|    \)\(--[a-z-]\+\).*/\2/p'

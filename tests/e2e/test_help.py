@@ -8,7 +8,8 @@ import pytest
 from harness import mixstack
 from harness.workload import CHECKOUT, start_java
 
-COMMANDS = ["record", "leaks", "memory", "top", "convert", "diff", "ps", "perfmap", "doctor"]
+COMMANDS = ["record", "leaks", "memory", "top", "daemon", "query", "convert", "diff", "ps",
+            "perfmap", "doctor"]
 
 
 def complete(*words, cwd=None):
@@ -44,7 +45,7 @@ def test_help_has_an_example_and_its_flags_are_in_the_man_page_and_complete(comm
 
 def test_completion_of_commands_values_and_files(tmp_path):
     (tmp_path / "cpu.folded").touch()
-    assert complete("d") == ["diff", "doctor"]
+    assert complete("d") == ["daemon", "diff", "doctor"]
     assert complete("record", "-o", "s") == ["svg", "speedscope"]
     assert complete("convert", "c", cwd=tmp_path) == ["cpu.folded"]
     assert "sleep" in complete("record", "--", "slee")

@@ -8,7 +8,11 @@ WORKLOAD_FLAGS := -std=gnu11 -D_GNU_SOURCE -O2 -fomit-frame-pointer -fno-optimiz
 	-fno-builtin -pthread $(WARNINGS) -Wno-unused-parameter
 
 .PHONY: workloads
-workloads: $(addprefix $(WORKLOADS)/,allocator burner libmixed.so classes.stamp)
+workloads: $(addprefix $(WORKLOADS)/,allocator burner libmixed.so libskew.so classes.stamp)
+
+$(WORKLOADS)/libskew.so: tests/workloads/c/skew.c
+	@mkdir -p $(@D)
+	$(CC) $(WORKLOAD_FLAGS) -shared -fPIC -o $@ $<
 
 $(WORKLOADS)/lib%.so: tests/workloads/c/%_jni.c $(WORKLOAD_HEADERS)
 	@mkdir -p $(@D)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import re
 import signal
+import subprocess
+from contextlib import suppress
 from pathlib import Path
 from typing import Sequence
 
@@ -18,6 +20,27 @@ def stored_files(store: Path, event: str = "cpu") -> list[re.Match[str]]:
     """The parts of each file's name, in the order of their numbers."""
     names = (WINDOW_NAME.fullmatch(path.name) for path in store.glob(f"{event}_*"))
     return sorted(filter(None, names), key=lambda name: int(name["last"]))
+
+
+def fill_store(store: Path, profile: Path, start: Argument, count: int, *, window: str = "10s",
+               interval: str = "50ms", samples: int = 100, tend: bool = False) -> None:
+    """Adds windows of the past, whose samples are drawn from `profile`."""
+    subprocess.run([mixstack.BINARY.parent / "tests/tools/fill_store", store, profile, str(start),
+                    str(count), window, interval, str(samples), *(["tend"] if tend else [])],
+                   check=True)
+
+
+def children_of(pid: int) -> list[int]:
+    """The oldest first."""
+    def birth(status: Path) -> int:
+        return int((status.parent / "stat").read_text().rpartition(")")[2].split()[19])
+
+    found = []
+    for status in Path("/proc").glob("[0-9]*/status"):
+        with suppress(OSError):
+            if f"\nPPid:\t{pid}\n" in status.read_text(errors="replace"):
+                found.append((birth(status), int(status.parent.name)))
+    return [child for _, child in sorted(found)]
 
 
 class Daemon(mixstack.Capture):

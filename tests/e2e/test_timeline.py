@@ -140,11 +140,14 @@ def test_keys_select_zoom_and_darken(page, history):
     assert page.place["from"] < last["from"] and page.place["to"] == last["to"]
     page.press("+")
     assert page.place["since"] == page.place["from"]
-    page.press("-", "-", "-", "Escape")
+    page.press("-")
+    assert page.place["since"] < page.place["from"]
+    page.press("Escape")
     page.click("#presets button", "15 min")
     assert page.place == {"since": "15m"}
 
-    page.press("a", "d")
+    page.press("a")
+    page.press("d")
     assert work_shown(page) == {"run_spin", "run_clock"}
     assert page.in_flames("document.documentElement.className") == "dark"
     page.in_flames("document.getElementById('dark').click()")

@@ -1,5 +1,4 @@
 BUILD ?= build
-PREFIX ?= /usr/local
 CLANG ?= clang
 BPFTOOL ?= $(firstword $(wildcard /usr/lib/linux-tools/*/bpftool /usr/sbin/bpftool) bpftool)
 CFLAGS ?= -O2 -g
@@ -74,7 +73,10 @@ $(BUILD)/tests/tools/%: $(BUILD)/tests/tools/%.o $(BUILD)/libmixstack.a
 clean:
 	$(RM) -r $(BUILD)
 
+include deploy/install.mk
+include deploy/debian/deb.mk
+include deploy/static/static.mk
 include tests/unit/unit.mk
 include tests/tests.mk
 
--include $(shell find $(BUILD) -name '*.d' 2>/dev/null)
+-include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

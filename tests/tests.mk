@@ -12,7 +12,8 @@ BENCHMARKS ?=
 SPEEDSCOPE ?= $(BUILD)/speedscope
 VM_TESTS := tests/e2e/test_each_capture.py tests/e2e/test_whole_machine.py \
 	tests/e2e/test_leak_safety.py::test_tracing_outlives_the_first_thread \
-	tests/e2e/test_leak_safety.py::test_process_under_a_seccomp_allow_list_survives
+	tests/e2e/test_leak_safety.py::test_process_under_a_seccomp_allow_list_survives \
+	tests/e2e/test_systemd.py
 
 JDK_HOME = $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
 JNI_FLAGS = -isystem $(JDK_HOME)/include -isystem $(JDK_HOME)/include/linux
@@ -22,6 +23,7 @@ SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell 
 # Spelled out, since sudo drops the environment. Root is to leave no bytecode in a user's checkout.
 HARNESS_ENV = env PYTHONDONTWRITEBYTECODE=1 CI='$(CI)' JDKS='$(or $(JDKS),$(JDK_HOME))' \
 	MIXSTACK='$(abspath $(or $(MIXSTACK),$(BUILD)/mixstack))' \
+	MIXSTACK_DEB='$(abspath $(DEB))' MIXSTACK_STATIC='$(abspath $(STATIC))' \
 	MIXSTACK_SPEEDSCOPE='$(abspath $(SPEEDSCOPE))' \
 	CHROMIUM='$(CHROMIUM)' CHROMEDRIVER='$(CHROMEDRIVER)' \
 	MIXSTACK_WORKLOADS='$(abspath $(WORKLOADS))'
@@ -41,20 +43,20 @@ deps:
 
 test:
 	@scripts/install-packages test
-	@$(MAKE) $(SUBMAKE_FLAGS) all tools workloads native-workloads $(UNIT_TESTS)
+	@$(MAKE) $(SUBMAKE_FLAGS) all tools workloads native-workloads $(UNIT_TESTS) $(DEB) $(STATIC)
 	@$(MAKE) --no-print-directory test-unit
 	@$(MAKE) --no-print-directory test-e2e
 
-test-e2e: all tools workloads
+test-e2e: all tools workloads $(DEB) $(STATIC)
 	@scripts/install-speedscope $(SPEEDSCOPE)
 	$(SUDO) $(HARNESS_ENV) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 
 test-vm:
 	@scripts/install-packages vm
-	@$(MAKE) $(SUBMAKE_FLAGS) all workloads
+	@$(MAKE) $(SUBMAKE_FLAGS) all workloads $(DEB)
 	@$(MAKE) --no-print-directory $(KERNELS:%=test-vm-%)
 
-test-vm-%: all workloads
+test-vm-%: all workloads $(DEB)
 	VM_RESULTS=$(BUILD)/vm-results tests/vm/run $* $(HARNESS_ENV) MIXSTACK_PATIENCE=300 \
 		$(PYTHON) -m pytest $(VM_TESTS) $(PYTEST_FLAGS)
 

@@ -66,5 +66,5 @@ bench:
 	@$(MAKE) --no-print-directory run-bench
 
 .PHONY: run-bench
-run-bench: all workloads
+run-bench: all tools workloads
 	@$(SUDO) $(HARNESS_ENV) $(BENCHMARK_ENV) PYTHONPATH=tests/e2e $(PYTHON) -m bench $(BENCHMARKS)

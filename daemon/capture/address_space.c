@@ -53,7 +53,9 @@ static struct mapping open_mapping(struct files *files, struct target *target,
 
 	if (strcmp(mapped->path, "[vdso]") == 0)
 		mapping.file = files_open_vdso(files);
-	else if (mapped->inode && (fd = target_open_mapped(target, mapped)) >= 0)
+	else if (mapped->inode)
+		mapping.file = files_recall(files, mapped);
+	if (!mapping.file && mapped->inode && (fd = target_open_mapped(target, mapped)) >= 0)
 		mapping.file = files_open(files, fd, mapped->path);
 	if (mapping.file &&
 	    !module_bias(file_module(mapping.file), mapped->begin, mapped->end - mapped->begin,

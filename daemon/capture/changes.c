@@ -79,10 +79,10 @@ static enum bpf_perf_event_ret collect(void *context, int cpu, struct perf_event
 	return LIBBPF_PERF_EVENT_CONT;
 }
 
-int changes_open(int epoll_fd, struct changes **out, struct error *err)
+int changes_open(int epoll_fd, bool is_eager, struct changes **out, struct error *err)
 {
 	SCOPED(changes) struct changes *changes = xcalloc(1, sizeof(*changes));
-	/* A file must be opened before its process deletes it or exits, so every record wakes us.
+	/* A file must be opened before its process deletes it or exits, so each record may wake us.
 	 */
 	struct perf_event_attr attributes = {
 		.type = PERF_TYPE_SOFTWARE,
@@ -98,7 +98,7 @@ int changes_open(int epoll_fd, struct changes **out, struct error *err)
 		.use_clockid = 1,
 		.clockid = CLOCK_MONOTONIC,
 		.watermark = 1,
-		.wakeup_watermark = 1,
+		.wakeup_watermark = is_eager ? 1 : BUFFER_PAGES * PAGE_BYTES / 4,
 	};
 
 	changes->map_fd = bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "changes", sizeof(int),

@@ -20,8 +20,8 @@ struct change {
 
 struct changes;
 
-/* @epoll_fd is told of new records. */
-int changes_open(int epoll_fd, struct changes **out, struct error *err);
+/* @epoll_fd is told of each new record if @is_eager, and otherwise only of a backlog. */
+int changes_open(int epoll_fd, bool is_eager, struct changes **out, struct error *err);
 void changes_free(struct changes *changes);
 
 /* Hands on each change that happened up to @time_ns. */

@@ -11,7 +11,10 @@
 
 /* A file that is rewritten in place, or gets a deleted one's inode, is another file. */
 struct file_key {
-	u64 device, inode, size;
+	struct inode_key {
+		u64 device, inode;
+	} place;
+	u64 size;
 	struct timespec modified;
 };
 
@@ -30,6 +33,7 @@ struct file {
 	bool is_loaded; /* read without the lock */
 
 	u32 references;
+	bool is_listed; /* until another file is seen in its place */
 	bool load_has_begun;
 	size_t idle_bytes;
 	VEC(struct waiter) waiters;
@@ -44,7 +48,7 @@ struct files {
 	u64 table_bytes;
 
 	pthread_mutex_t lock;
-	struct file *by_key;
+	struct file *by_place;
 	struct file *idle; /* the oldest first */
 	size_t idle_count, idle_bytes;
 };
@@ -122,25 +126,58 @@ static void leave_idle_list(struct files *files, struct file *file)
 	files->idle_bytes -= file->idle_bytes;
 }
 
+static struct file_key key_of(const struct stat *status)
+{
+	return (struct file_key){ { status->st_dev, status->st_ino },
+				  status->st_size,
+				  status->st_mtim };
+}
+
+static struct file *take_reference(struct files *files, struct file *file)
+{
+	if (file && !file->references++)
+		leave_idle_list(files, file);
+	return file;
+}
+
+static void unlist(struct files *files, struct file *file)
+{
+	if (file->is_listed)
+		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): a listed file is in it. */
+		HASH_DEL(files->by_place, file);
+	file->is_listed = false;
+}
+
+static struct file *find_at(struct files *files, struct inode_key place)
+{
+	struct file *file;
+
+	HASH_FIND(hh, files->by_place, &place, sizeof(place), file);
+	return file;
+}
+
 /* Adds @module under @key, unless it is NULL or the key is there by now. */
 static struct file *find_or_add(struct files *files, const struct file_key *key,
 				struct module **module)
 {
 	LOCKED(&files->lock);
-	struct file *file;
+	struct file *file = find_at(files, key->place);
 
-	HASH_FIND(hh, files->by_key, key, sizeof(*key), file);
-	if (file && !file->references++)
-		leave_idle_list(files, file);
-	if (file || !*module)
-		return file;
+	if (file && memcmp(&file->key, key, sizeof(*key)) == 0)
+		return take_reference(files, file);
+	if (!*module)
+		return NULL;
+	if (file)
+		unlist(files, file);
 
 	file = xcalloc(1, sizeof(*file));
-	*file = (struct file){
-		.files = files, .key = *key, .id = files_new_table_id(files), .references = 1
-	};
+	*file = (struct file){ .files = files,
+			       .key = *key,
+			       .id = files_new_table_id(files),
+			       .references = 1,
+			       .is_listed = true };
 	file->module = MOVE(*module);
-	HASH_ADD(hh, files->by_key, key, sizeof(*key), file);
+	HASH_ADD(hh, files->by_place, key.place, sizeof(key->place), file);
 	return file;
 }
 
@@ -170,10 +207,35 @@ struct file *files_open(struct files *files, int fd, const char *path)
 		close(fd);
 		return NULL;
 	}
-	return open_with_key(
-		files,
-		&(struct file_key){ status.st_dev, status.st_ino, status.st_size, status.st_mtim },
-		fd, path);
+
+	struct file_key key = key_of(&status);
+
+	return open_with_key(files, &key, fd, path);
+}
+
+static struct file *take_at(struct files *files, struct inode_key place)
+{
+	LOCKED(&files->lock);
+	return take_reference(files, find_at(files, place));
+}
+
+/* We hold the file open, so no other has its inode. But it may have been rewritten. */
+struct file *files_recall(struct files *files, const struct mapped_file *mapped)
+{
+	struct file *file = take_at(files, (struct inode_key){ mapped->device, mapped->inode });
+	struct stat status;
+
+	if (!file)
+		return NULL;
+	if (strcmp(file->module->path, mapped->path) == 0 &&
+	    fstat(file->module->fd, &status) == 0) {
+		struct file_key key = key_of(&status);
+
+		if (memcmp(&key, &file->key, sizeof(key)) == 0)
+			return file;
+	}
+	file_put(file);
+	return NULL;
 }
 
 struct file *files_open_vdso(struct files *files)
@@ -207,8 +269,7 @@ static struct file *release(struct files *files, struct file *file)
 		struct file *oldest = files->idle;
 
 		leave_idle_list(files, oldest);
-		/* NOLINTNEXTLINE(clang-analyzer-core.NullDereference): an idle file is in it. */
-		HASH_DEL(files->by_key, oldest);
+		unlist(files, oldest);
 		LL_PREPEND(evicted, oldest);
 	}
 	return evicted;

@@ -21,6 +21,8 @@ struct files *files_new(struct workers *workers, int tables_fd);
 /* Takes over @fd. These give a reference, or NULL if it is not an ELF file that we can read. */
 struct file *files_open(struct files *files, int fd, const char *path);
 struct file *files_open_vdso(struct files *files);
+/* The same without opening anything, or NULL unless it is known already. */
+struct file *files_recall(struct files *files, const struct mapped_file *mapped);
 struct file *file_get(struct file *file);
 /* May wait for the kernel. Accepts NULL. */
 void file_put(struct file *file);

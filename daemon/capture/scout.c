@@ -10,6 +10,8 @@
 #include "symbolizer/identity.h"
 
 #define SWEEP_PERIOD_NS (2 * NS_PER_S)
+/* With many processes, sweeps are further apart: so many times what one costs. */
+#define SWEEP_REST_FACTOR 1000
 
 struct scout {
 	struct job sweep;
@@ -72,12 +74,15 @@ static void judge_apart(u32 pid, void *context)
 static void run_sweep(struct job *job)
 {
 	struct scout *scout = (struct scout *)job;
-	bool is_by_cgroup = selector_is_by_cgroup(scout->selector);
+	u64 cpu_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
 	identity_each_pid(selector_is_by_name(scout->selector) ? judge_apart : judge, scout);
 
+	u64 rest_ns = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * SWEEP_REST_FACTOR;
 	LOCKED(&scout->lock);
-	scout->next_sweep_ns = is_by_cgroup ? now_ns() + SWEEP_PERIOD_NS : UINT64_MAX;
+
+	if (selector_is_by_cgroup(scout->selector))
+		scout->next_sweep_ns = now_ns() + MAX(rest_ns, SWEEP_PERIOD_NS);
 }
 
 static void start_sweep(struct scout *scout)

@@ -15,6 +15,7 @@
 
 /* BPF wakes us only for what is urgent. The rest is picked up this often. */
 #define ROUND_NS (100 * NS_PER_MS)
+#define SPARSE_INTERVAL_NS (20 * NS_PER_MS)
 /* How long the start waits for unwind tables. Stacks that come before theirs wait for them. */
 #define PREPARE_NS (600 * NS_PER_MS)
 /* Stacks that take longer than this to name go into the next window. */
@@ -50,12 +51,29 @@ static int take_record(void *context, void *record, size_t size)
 										       : 0;
 }
 
-static void read_records(struct session *session)
+static void post_records(struct session *session)
 {
 	session->round_end_ns = now_ns();
 	ring_buffer__consume(session->ring);
 	tracker_catch_up(&session->tracker, session->round_end_ns);
+}
+
+static void read_records(struct session *session)
+{
+	post_records(session);
 	workers_wake(session->context.workers);
+}
+
+/*
+ * With few samples, most processes end without one, and the first sample in unknown code wakes us
+ * anyway. But a process that is chosen by its name gets no sample until we have seen its exec.
+ */
+static bool changes_can_wait(const struct capture_options *options)
+{
+	vec_for_each(selection, &options->selections)
+		if (selection->kind == SELECT_NAME)
+			return false;
+	return options->event == EVENT_CPU && options->interval_ns >= SPARSE_INTERVAL_NS;
 }
 
 static int open_feeds(struct session *session, struct error *err)
@@ -69,7 +87,8 @@ static int open_feeds(struct session *session, struct error *err)
 	if (!session->ring || epoll_ctl(session->epoll_fd, EPOLL_CTL_ADD,
 					bpf_map__fd(bpf->maps.records), &readable) < 0)
 		return error_errno(err, "open the ring buffer");
-	if (changes_open(session->epoll_fd, &session->changes, err) < 0)
+	if (changes_open(session->epoll_fd, !changes_can_wait(&session->options), &session->changes,
+			 err) < 0)
 		return err->code;
 	return endings_arm(&session->endings, session->epoll_fd, err);
 }
@@ -247,7 +266,8 @@ bool session_run(struct session *session, u64 slice_ns)
 			if (events[i].data.ptr == &session->endings &&
 			    endings_have_come(&session->endings))
 				return false;
-		read_records(session);
+		post_records(session);
+		(count ? workers_wake : workers_wake_gently)(session->context.workers);
 	}
 	return slice_end_ns != end_ns;
 }

@@ -23,6 +23,7 @@ struct workers {
 	struct strand *ready;
 	u32 ready_count, thread_count, running_count;
 	u64 posted_jobs, finished_jobs;
+	bool is_unhurried; /* since the last wake was gentle */
 };
 
 struct workers *workers_new(void)
@@ -51,19 +52,18 @@ static void settle(struct strand *strand)
 
 static void *work(void *argument);
 
-/* Every ready strand gets a thread, since those that are running may never finish. */
-static void wake_locked(struct workers *workers)
+/* So many ready strands get a thread each, since those that are running may never finish. */
+static void wake_locked(struct workers *workers, u32 count)
 {
 	pthread_attr_t attributes;
 	pthread_t thread;
 
-	for (u32 i = 0; i < MIN(workers->ready_count, MAX_WORKERS); i++)
+	for (u32 i = 0; i < MIN(count, MAX_WORKERS); i++)
 		pthread_cond_signal(&workers->has_work);
 	pthread_attr_init(&attributes);
 	pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
 	pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
-	while (workers->thread_count <
-		       MIN(workers->running_count + workers->ready_count, MAX_WORKERS) &&
+	while (workers->thread_count < MIN(workers->running_count + count, MAX_WORKERS) &&
 	       pthread_create(&thread, &attributes, work, workers) == 0)
 		workers->thread_count++;
 	pthread_attr_destroy(&attributes);
@@ -110,8 +110,17 @@ static void *work(void *argument)
 void workers_wake(struct workers *workers)
 {
 	LOCKED(&workers->lock);
+	workers->is_unhurried = false;
 	if (workers->ready)
-		wake_locked(workers);
+		wake_locked(workers, workers->ready_count);
+}
+
+void workers_wake_gently(struct workers *workers)
+{
+	LOCKED(&workers->lock);
+	workers->is_unhurried = true;
+	if (workers->ready)
+		wake_locked(workers, workers->running_count ? workers->ready_count : 1);
 }
 
 bool workers_drain(struct workers *workers, u64 timeout_ns)
@@ -120,7 +129,7 @@ bool workers_drain(struct workers *workers, u64 timeout_ns)
 	u64 end_ns = now_ns() + timeout_ns;
 	struct timespec end = { (time_t)(end_ns / NS_PER_S), (long)(end_ns % NS_PER_S) };
 
-	wake_locked(workers);
+	wake_locked(workers, workers->ready_count);
 	while (workers->finished_jobs != workers->posted_jobs)
 		if (pthread_cond_clockwait(&workers->is_drained, &workers->lock, CLOCK_MONOTONIC,
 					   &end))
@@ -150,7 +159,8 @@ void strand_release(struct strand *strand)
 	LOCKED(&workers->lock);
 	strand->is_held = false;
 	settle(strand);
-	wake_locked(workers);
+	if (workers->ready && !(workers->is_unhurried && workers->running_count))
+		wake_locked(workers, 1);
 }
 
 void strand_post(struct strand *strand, struct job *job)

@@ -21,6 +21,8 @@ struct job {
 struct workers *workers_new(void);
 /* Starts the jobs that were posted. Posting many and waking once saves context switches. */
 void workers_wake(struct workers *workers);
+/* The same for jobs that can wait for the next call. If all are idle, one worker takes them all. */
+void workers_wake_gently(struct workers *workers);
 /* Waits until no job is left, for at most @timeout_ns. Returns whether that happened. */
 bool workers_drain(struct workers *workers, u64 timeout_ns);
 u64 workers_finished_jobs(struct workers *workers);

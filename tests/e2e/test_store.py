@@ -48,7 +48,7 @@ def listed(store):
             int(row[-2].replace(",", "")) for row in rows}
 
 
-def test_store_holds_every_closed_window_once_however_the_daemon_is_killed(tmp_path, burner, stacks):
+def test_every_closed_window_is_kept_once_however_the_daemon_is_killed(tmp_path, burner, stacks):
     store = tmp_path / "store"
     # So many pairs are due to be merged that most kills come in the middle of that.
     fill_store(store, stacks, hours_ago(300), 560, window="30m")

@@ -215,6 +215,13 @@ static int set_url(const struct assignment *it, struct error *err)
 	if (*it->value && strncasecmp(it->value, "http://", strlen("http://")) != 0 &&
 	    strncasecmp(it->value, "https://", strlen("https://")) != 0)
 		return error_set(err, -EINVAL, "%s must begin with http:// or https://", it->name);
+
+	const char *host = *it->value ? strstr(it->value, "//") + 2 : "";
+
+	if (memchr(host, '@', strcspn(host, "/")))
+		return error_set(err, -EINVAL,
+				 "%s has credentials in it (set user and password instead)",
+				 it->name);
 	return set_text(it, err);
 }
 
@@ -398,6 +405,10 @@ int config_check(const struct config *config, const char **culprit, struct error
 		{ !is_loopback && !*config->http.token, "http.listen",
 		  "listening beyond loopback takes a token (set token_file under [http])" },
 		{ *push->user && *push->token, "push.user", "give either a user or a token" },
+		{ strchr(push->user, ':'), "push.user", "a user's name can't have a colon" },
+		{ strchr(push->tenant, ' '), "push.tenant", "a tenant can't have a space" },
+		{ strchr(push->token, ' '), "push.token",
+		  "a token can't have a space (leave out Bearer)" },
 		{ *push->password && !*push->user, "push.password", "a password needs a user" },
 	};
 

@@ -91,6 +91,8 @@ TEST(mistake_names_its_line_and_cause)
 		{ "[http]\ntoken_file = /dev/null", "line 2: token_file: /dev/null is empty" },
 		{ "[http]\ngroup = no-such-group", "line 2: group: there is no group" },
 		{ "[push]\nurl = pyroscope:4040", "line 2: url must begin with" },
+		{ "[push]\nurl = https://a:b@c/", "line 2: url has credentials" },
+		{ "[push]\ntoken = Bearer x", "line 2: a token can't have a space" },
 		{ "[push]\npassword = x", "line 2: a password needs a user" },
 		{ "[push]\nlabels = a=1, a=2", "line 2: labels: 'a' needs" },
 	};

@@ -10,7 +10,8 @@ class FlameGraph {
 		this.isMatch = this.hovered = this.cursor = null;
 
 		const { viewport } = this;
-		viewport.focus();
+		// In a frame, the keys belong to the page around it.
+		if (window === top) viewport.focus();
 		new ResizeObserver(() => this.resize()).observe(viewport);
 		viewport.addEventListener("scroll", () => {
 			this.hover(null);

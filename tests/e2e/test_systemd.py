@@ -133,6 +133,14 @@ def test_it_is_restarted_after_a_crash():
                lambda: state().items() >= {"ActiveState": "active", "NRestarts": "1"}.items())
 
 
+def test_upgrade_restarts_it_and_keeps_the_configuration():
+    pid, config = state()["MainPID"], CONFIG.read_text()
+    dpkg("--install", DEB)
+    now = state()
+    assert now["ActiveState"] == "active" and now["MainPID"] != pid
+    assert CONFIG.read_text() == config
+
+
 def test_stop_stores_the_open_window(burner):
     burner.run("spin", 1000)
     assert systemctl("stop") == 0
@@ -155,3 +163,9 @@ def test_removing_keeps_the_history_and_purging_does_not():
     dpkg("--purge", "mixstack")
     assert not CONFIG.exists() and not STORE.exists()
     assert not list(Path("/etc/systemd/system").rglob("mixstack.service"))
+
+
+def test_it_installs_without_starting_where_the_service_is_masked():
+    Path("/etc/systemd/system/mixstack.service").symlink_to("/dev/null")
+    dpkg("--install", DEB)
+    assert state().items() >= {"LoadState": "masked", "MainPID": "0"}.items()

@@ -23,6 +23,10 @@ static inline u64 hash_bytes(const void *key, size_t size)
 #define HASH_FUNCTION(key, size, hash) ((hash) = (unsigned int)(hash_bytes(key, size) >> 16))
 #include <uthash.h>
 
+/* Each entry of a chain is a cache miss, and uthash would let chains reach ten. */
+#undef HASH_BKT_CAPACITY_THRESH
+#define HASH_BKT_CAPACITY_THRESH 5U
+
 /* Empties the table at @head, whose handle is named hh, and gives each entry to @release. */
 #define hash_free(head, release)                            \
 	do {                                                \

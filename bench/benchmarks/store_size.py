@@ -18,7 +18,7 @@ from .. import programs
 from ..figure import Figure
 
 WARM_UP_SECONDS = 15
-# At this rate, the recording has as many samples as two hours at 20 Hz.
+# At this rate, the recording has about as many samples as an hour of the day.
 SECONDS = 36
 INTERVAL = "250us"
 DAY_WINDOWS = 8640

@@ -1,6 +1,7 @@
 /* `query`: history from a store, with or without its daemon. */
 #include "daemon/commands/commands.h"
 
+#include <malloc.h>
 #include <signal.h>
 
 #include "common/clock.h"
@@ -14,6 +15,7 @@
 
 #define DEFAULT_RANGE_NS (3600 * NS_PER_S)
 #define FOLLOW_WAIT_MS 250
+#define KEPT_MEMORY_BYTES (32 << 20)
 
 enum {
 	FLAG_STORE = FIRST_OWN_FLAG,
@@ -297,6 +299,9 @@ static int run(const struct request *request, struct error *err)
 	SCOPED(free) char *configured = request->store ? NULL : config_file_store_path();
 	SCOPED(store) struct store *store = NULL;
 
+	/* Each file needs as much memory as the last, so giving it back would only cost faults. */
+	mallopt(M_MMAP_THRESHOLD, KEPT_MEMORY_BYTES);
+	mallopt(M_TRIM_THRESHOLD, KEPT_MEMORY_BYTES);
 	if (store_open(request->store ?: configured, &store, err) < 0)
 		return err->code;
 	if (request->lists)

@@ -22,6 +22,7 @@ struct frame_entry {
 
 struct stack_entry {
 	UT_hash_handle hh;
+	struct sample_entry *latest; /* most stacks have one origin, which saves a search */
 	bool is_whole;
 	bool is_lost;
 	u32 frames[];
@@ -196,7 +197,7 @@ static bool is_lost_stack(const struct profile *profile, const u32 *frames, u32 
 }
 
 /* NULL if the stack is new and the profile has no room for it. There is always room for [lost]. */
-static const struct stack_entry *intern_stack(struct profile *profile, const u32 *frames, u32 depth)
+static struct stack_entry *intern_stack(struct profile *profile, const u32 *frames, u32 depth)
 {
 	size_t size = depth * sizeof(*frames);
 	struct stack_entry *stack;
@@ -251,36 +252,60 @@ static void count_process(struct profile *profile, u32 pid)
 	profile->totals.processes++;
 }
 
-/* False if the profile has no room for @sample. */
-static bool store_sample(struct profile *profile, const struct profile_sample *sample)
+static bool is_same_text(const char *stored, const char *text)
 {
-	const struct stack_entry *stack = intern_stack(profile, sample->frames, sample->depth);
-	if (!stack)
-		return false;
+	return strcmp(stored, text ?: "") == 0;
+}
 
+static bool is_same_origin(const struct profile_origin *stored, const struct profile_origin *origin)
+{
+	return stored->pid == origin->pid && stored->tid == origin->tid &&
+	       is_same_text(stored->process, origin->process) &&
+	       is_same_text(stored->thread, origin->thread) &&
+	       is_same_text(stored->unit, origin->unit) &&
+	       is_same_text(stored->container, origin->container) &&
+	       is_same_text(stored->main_class, origin->main_class);
+}
+
+/* NULL if the sample is new and the profile has no room for it. */
+static struct sample_entry *intern_sample(struct profile *profile, const struct stack_entry *stack,
+					  const struct profile_sample *sample)
+{
 	struct profile_origin nobody = { 0 };
 	struct profile_sample key = {
 		.origin = profile_add_origin(profile, stack->is_lost ? nobody : sample->origin),
 		.frames = stack->frames,
 		.depth = sample->depth,
 	};
+	bool has_trend = profile->info->event == EVENT_LEAKS && !profile->info->has_stacks_only;
 	struct sample_entry *entry;
 
 	HASH_FIND(hh, profile->sample_table, &key, SAMPLE_KEY_BYTES, entry);
-	if (!entry) {
-		if (!stack->is_lost && profile->samples.count >= PROFILE_MAX_SAMPLES)
-			return false;
-		bool has_trend =
-			profile->info->event == EVENT_LEAKS && !profile->info->has_stacks_only;
+	if (entry || (!stack->is_lost && profile->samples.count >= PROFILE_MAX_SAMPLES))
+		return entry;
+	entry = arena_take(&profile->sample_arena,
+			   sizeof(*entry) + has_trend * sizeof(struct trend));
+	entry->sample = key;
+	entry->sample.trend = has_trend ? entry->trend : NULL;
+	HASH_ADD(hh, profile->sample_table, sample, SAMPLE_KEY_BYTES, entry);
+	vec_push(&profile->samples, &entry->sample);
+	count_process(profile, key.origin.pid);
+	return entry;
+}
 
-		entry = arena_take(&profile->sample_arena,
-				   sizeof(*entry) + has_trend * sizeof(struct trend));
-		entry->sample = key;
-		entry->sample.trend = has_trend ? entry->trend : NULL;
-		HASH_ADD(hh, profile->sample_table, sample, SAMPLE_KEY_BYTES, entry);
-		vec_push(&profile->samples, &entry->sample);
-		count_process(profile, key.origin.pid);
-	}
+/* False if the profile has no room for @sample. */
+static bool store_sample(struct profile *profile, const struct profile_sample *sample)
+{
+	struct stack_entry *stack = intern_stack(profile, sample->frames, sample->depth);
+	if (!stack)
+		return false;
+
+	struct sample_entry *entry = stack->latest;
+
+	if (!entry || !is_same_origin(&entry->sample.origin, &sample->origin))
+		entry = stack->latest = intern_sample(profile, stack, sample);
+	if (!entry)
+		return false;
 	entry->sample.value += sample->value;
 	entry->sample.count += sample->count;
 	if (entry->sample.trend && sample->trend)
@@ -352,24 +377,22 @@ void profile_add_note(struct profile *profile, const char *note)
 	vec_push(&profile->notes, MOVE(clean));
 }
 
-void profile_merge(struct profile *profile, const struct profile *part)
+void profile_merge_notes(struct profile *profile, const struct profile *part)
 {
-	profile_merge_some(profile, part, NULL, NULL);
+	vec_for_each(note, &part->notes)
+		if (profile->notes.count < MAX_MERGED_NOTES)
+			profile_add_note(profile, *note);
 }
 
-void profile_merge_some(struct profile *profile, const struct profile *part,
-			bool (*keep)(struct profile_sample *, void *), void *context)
+void profile_merge(struct profile *profile, const struct profile *part)
 {
 	/* One more than the id here, so that 0 is a frame that has not come up yet. */
 	SCOPED(free) u32 *ids = xcalloc(part->frames.count, sizeof(*ids));
 	VEC(u32) frames = { 0 };
-	u64 lost_before = profile->totals.lost;
 
 	vec_for_each(sample, &part->samples) {
 		struct profile_sample copy = **sample;
 
-		if (keep && !keep(&copy, context))
-			continue;
 		frames.count = 0;
 		for (const u32 *id = copy.frames; id < copy.frames + copy.depth; id++) {
 			ids[*id] =
@@ -380,11 +403,8 @@ void profile_merge_some(struct profile *profile, const struct profile *part,
 		profile_add_sample(profile, &copy);
 	}
 	vec_for_each(loss, &part->losses)
-		if (profile->totals.lost != lost_before)
-			profile_explain_loss(profile, (*loss)->reason, (*loss)->value);
-	vec_for_each(note, &part->notes)
-		if (profile->notes.count < MAX_MERGED_NOTES)
-			profile_add_note(profile, *note);
+		profile_explain_loss(profile, (*loss)->reason, (*loss)->value);
+	profile_merge_notes(profile, part);
 	vec_free(&frames);
 }
 

@@ -112,9 +112,7 @@ void profile_add_note(struct profile *profile, const char *note);
 
 /* Adds the samples, losses and notes of @part. */
 void profile_merge(struct profile *profile, const struct profile *part);
-/* The same for the samples that @keep accepts. It may change their origins and values. */
-void profile_merge_some(struct profile *profile, const struct profile *part,
-			bool (*keep)(struct profile_sample *, void *), void *context);
+void profile_merge_notes(struct profile *profile, const struct profile *part);
 
 /* Each of these gives NULL past the last one. Pointers last as long as the profile. */
 const struct named_frame *profile_frame(const struct profile *profile, size_t id);

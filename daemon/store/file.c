@@ -107,26 +107,45 @@ int store_file_read_summary(const char *path, struct store_summary *out, struct 
 	return 0;
 }
 
-int store_file_read(const char *path, struct profile **out, struct error *err)
+struct reading {
+	struct store_summary summary;
+	const struct pprof_sink *sink;
+};
+
+/* zstd's checksum does not cover the header. */
+static struct profile *begin(const struct profile *heading, u64 total, void *context,
+			     struct error *err)
+{
+	const struct reading *reading = context;
+	struct store_summary found = summary_of(heading);
+
+	found.value = total;
+	if (memcmp(&found, &reading->summary, sizeof(found)) == 0)
+		return reading->sink->begin(heading, total, reading->sink->context, err);
+	error_set(err, -EBADMSG, "its header does not match it");
+	return NULL;
+}
+
+static bool keep(struct profile_sample *sample, void *context)
+{
+	const struct reading *reading = context;
+
+	return reading->sink->keep(sample, reading->sink->context);
+}
+
+int store_file_read(const char *path, const struct pprof_sink *sink, struct error *err)
 {
 	SCOPED(source) struct source *source = NULL;
-	SCOPED(profile) struct profile *profile = NULL;
-	struct store_summary summary;
+	struct reading reading = { .sink = sink };
 	struct source_window all;
 
-	if (store_file_read_summary(path, &summary, err) < 0 || source_open(path, &source, err) < 0)
+	if (store_file_read_summary(path, &reading.summary, err) < 0 ||
+	    source_open(path, &source, err) < 0)
 		return err->code;
-	if (source_fill(source, SIZE_MAX, MAX_PPROF_BYTES, &all, err) < 0 ||
-	    pprof_decode((const u8 *)all.bytes, all.size, NULL, &profile, err) < 0) {
-		error_prefix(err, "it is damaged");
-		return error_code(err, -EBADMSG);
-	}
-
-	/* zstd's checksum does not cover the header. */
-	struct store_summary found = summary_of(profile);
-
-	if (memcmp(&found, &summary, sizeof(found)) != 0)
-		return error_set(err, -EBADMSG, "it is damaged: its header does not match it");
-	*out = MOVE(profile);
-	return 0;
+	if (source_fill(source, SIZE_MAX, MAX_PPROF_BYTES, &all, err) == 0 &&
+	    pprof_decode_into((const u8 *)all.bytes, all.size,
+			      &(struct pprof_sink){ begin, keep, &reading }, err) == 0)
+		return 0;
+	error_prefix(err, "it is damaged");
+	return error_code(err, -EBADMSG);
 }

@@ -13,4 +13,4 @@ bool store_file_parse_name(const char *name, struct store_entry *entry);
 /* The caller frees it. */
 u8 *store_file_encode(const struct profile *profile, size_t *size);
 int store_file_read_summary(const char *path, struct store_summary *out, struct error *err);
-int store_file_read(const char *path, struct profile **out, struct error *err);
+int store_file_read(const char *path, const struct pprof_sink *sink, struct error *err);

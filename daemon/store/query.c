@@ -1,7 +1,9 @@
 #include "daemon/store/query.h"
 
 #include <stdint.h>
+#include <sys/sysinfo.h>
 
+#include "common/lock.h"
 #include "common/moment.h"
 #include "common/values.h"
 #include "daemon/store/sum.h"
@@ -9,6 +11,8 @@
 /* A merge that removes a file under a query makes it start over. They come a minute apart. */
 #define MAX_ATTEMPTS 20
 #define MAX_NAMED_FAULTS 5
+#define MAX_THREADS 4
+#define FILES_PER_THREAD 32
 /* Below this, nobody is surprised that a window reaches out of the range. */
 #define OVERREACH_WORTH_NAMING_NS (30 * NS_PER_S)
 
@@ -61,18 +65,10 @@ bool query_has_filter(const struct query *query)
 int query_read(const struct store *store, const struct query *query,
 	       const struct store_entry *entry, struct profile **out, struct error *err)
 {
-	SCOPED(profile) struct profile *whole = NULL;
-
-	if (store_read(store, entry, &whole, err) < 0)
-		return err->code;
-	if (!query_has_filter(query)) {
-		*out = MOVE(whole);
-		return 0;
-	}
-
 	SCOPED(sum) struct sum *sum = sum_new(query, 0);
 
-	sum_add(sum, whole);
+	if (sum_add(sum, store, entry, err) < 0)
+		return err->code;
 	*out = sum_take(sum);
 	return 0;
 }
@@ -83,6 +79,7 @@ struct search {
 	const struct query *query;
 	struct store_listing listing;
 	VEC(const struct store_entry *) found;
+	pthread_mutex_t lock;
 	VEC(char *) faults;
 };
 
@@ -122,6 +119,8 @@ static int take_fault(struct search *search, const struct error *err)
 {
 	if (err->code != -EBADMSG && err->code != -EPROTONOSUPPORT && err->code != -EIO)
 		return err->code;
+
+	LOCKED(&search->lock);
 	vec_push(&search->faults, xasprintf("a file is left out: %s", err->text));
 	return 0;
 }
@@ -188,20 +187,60 @@ static void note_overreach(const struct search *search, struct profile *profile)
 	profile_add_note(profile, note);
 }
 
+/* One thread's part of the files: every @step-th from @first on. */
+struct share {
+	struct search *search;
+	size_t first, step;
+	struct sum *sum;
+	struct error err;
+	pthread_t thread;
+	bool has_thread;
+};
+
+static void *add_share(void *context)
+{
+	struct share *share = context;
+	struct search *search = share->search;
+	struct error err;
+
+	for (size_t i = share->first; i < search->found.count && !share->err.code; i += share->step)
+		if (sum_add(share->sum, search->store, search->found.items[i], &err) < 0 &&
+		    take_fault(search, &err) < 0)
+			share->err = err;
+	return NULL;
+}
+
 static int add_windows(struct search *search, struct profile **out, struct error *err)
 {
-	SCOPED(sum) struct sum *sum = sum_new(search->query, shortest_period_ns(search));
+	u64 period_ns = shortest_period_ns(search);
+	size_t count = MIN(search->found.count / FILES_PER_THREAD + 1,
+			   (size_t)MIN(get_nprocs(), MAX_THREADS));
+	struct share shares[MAX_THREADS];
+	SCOPED(sum) struct sum *sum = sum_new(search->query, period_ns);
+	int code = 0;
 
-	vec_for_each(entry, &search->found) {
-		SCOPED(profile) struct profile *window = NULL;
-
-		if (store_read(search->store, *entry, &window, err) == 0)
-			sum_add(sum, window);
-		else if (take_fault(search, err) < 0)
-			return err->code;
+	for (size_t i = 0; i < count; i++) {
+		shares[i] = (struct share){ search, i, count,
+					    .sum = i ? sum_new(search->query, period_ns) : sum };
+		shares[i].has_thread =
+			i && pthread_create(&shares[i].thread, NULL, add_share, &shares[i]) == 0;
 	}
-	if (search->faults.count == search->found.count)
-		return fail_as_unreadable(search, err);
+	for (struct share *share = shares; share < shares + count; share++) {
+		if (share->has_thread)
+			pthread_join(share->thread, NULL);
+		else
+			add_share(share);
+		if (share->sum != sum) {
+			sum_join(sum, share->sum);
+			sum_free(share->sum);
+		}
+		if (share->err.code) {
+			*err = share->err;
+			code = err->code;
+		}
+	}
+	if (code || search->faults.count == search->found.count)
+		return code ?: fail_as_unreadable(search, err);
 	*out = sum_take(sum);
 	note_overreach(search, *out);
 	return 0;
@@ -220,7 +259,10 @@ static void note_faults(const struct search *search, struct profile *profile)
 static int attempt(const struct store *store, const struct query *query, struct profile **out,
 		   struct error *err)
 {
-	SCOPED(search) struct search search = { .store = store, .query = query };
+	SCOPED(search)
+	struct search search = { .store = store,
+				 .query = query,
+				 .lock = PTHREAD_MUTEX_INITIALIZER };
 
 	if (store_list(store, &search.listing, err) < 0)
 		return err->code;

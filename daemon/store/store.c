@@ -118,12 +118,12 @@ int store_list(const struct store *store, struct store_listing *listing, struct 
 	return 0;
 }
 
-int store_read(const struct store *store, const struct store_entry *entry, struct profile **out,
-	       struct error *err)
+int store_read(const struct store *store, const struct store_entry *entry,
+	       const struct pprof_sink *sink, struct error *err)
 {
 	SCOPED(free) char *path = xasprintf("%s/%s", store->path, entry->name);
 
-	return store_file_read(path, out, err) < 0 ? error_wrap(err, "read %s", entry->name) : 0;
+	return store_file_read(path, sink, err) < 0 ? error_wrap(err, "read %s", entry->name) : 0;
 }
 
 int store_read_summary(const struct store *store, const struct store_entry *entry,

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/vec.h"
-#include "daemon/profile/profile.h"
+#include "daemon/formats/pprof/pprof.h"
 
 #define STORE_DEFAULT_PATH "/var/lib/mixstack"
 #define STORE_NAME_BYTES 112
@@ -56,7 +56,7 @@ static inline void scoped_store_listing(struct store_listing *listing)
  * These fail with -ENOENT if the file was merged or removed since it was listed, -EBADMSG if it is
  * damaged, and -EPROTONOSUPPORT if a later version wrote it.
  */
-int store_read(const struct store *store, const struct store_entry *entry, struct profile **out,
-	       struct error *err);
+int store_read(const struct store *store, const struct store_entry *entry,
+	       const struct pprof_sink *sink, struct error *err);
 int store_read_summary(const struct store *store, const struct store_entry *entry,
 		       struct store_summary *out, struct error *err);

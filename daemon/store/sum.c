@@ -58,12 +58,12 @@ static bool passes(const struct sum *sum, const struct profile_origin *origin)
 	for (size_t i = 0; i < query->pid_count; i++)
 		has_pid |= query->pids[i] == origin->pid;
 	/* The kernel keeps only the start of a long name. */
-	return origin->pid && has_pid &&
+	return origin->process && has_pid &&
 	       (!query->comm || strncmp(origin->process, query->comm, COMM_BYTES - 1) == 0) &&
-	       (!query->unit || is_unit(origin->unit, query->unit)) &&
-	       (!query->container || is_container(origin->container, query->container)) &&
+	       (!query->unit || is_unit(origin->unit ?: "", query->unit)) &&
+	       (!query->container || is_container(origin->container ?: "", query->container)) &&
 	       (!sum->name || pattern_matches(sum->name, origin->process) ||
-		(*origin->main_class && pattern_matches(sum->name, origin->main_class)));
+		(origin->main_class && pattern_matches(sum->name, origin->main_class)));
 }
 
 static u64 scale(struct sum *sum, u64 samples)
@@ -91,16 +91,14 @@ static bool keep(struct profile_sample *sample, void *context)
 	return true;
 }
 
-void sum_add(struct sum *sum, const struct profile *window)
+static void add_heading(struct sum *sum, const struct profile_info *part)
 {
-	const struct profile_info *part = profile_info(window);
-
 	if (!sum->profile) {
 		sum->profile = profile_new(part->event);
 		sum->period_ns = sum->period_ns ?: part->period_ns;
 		*profile_info(sum->profile) = *part;
 		profile_info(sum->profile)->period_ns = sum->period_ns;
-		profile_info(sum->profile)->duration_ns = 0;
+		return;
 	}
 
 	struct profile_info *info = profile_info(sum->profile);
@@ -109,13 +107,50 @@ void sum_add(struct sum *sum, const struct profile *window)
 	info->duration_ns += part->duration_ns;
 	if (strcmp(info->target, part->target) != 0)
 		strcpy(info->target, "several targets");
+}
+
+static struct profile *begin(const struct profile *heading, u64 total, void *context,
+			     struct error *err)
+{
+	const struct profile_info *part = profile_info(heading);
+	const struct profile_loss *loss;
+	struct sum *sum = context;
+
+	(void)total, (void)err;
+	add_heading(sum, part);
 	/* Other events are weighed in time or bytes already. */
 	sum->window_period_ns =
 		part->event == EVENT_CPU && part->period_ns ? part->period_ns : sum->period_ns;
 	sum->is_scaled |= sum->window_period_ns != sum->period_ns;
-	sum->lost_value += profile_totals(window).lost;
 	sum->judged = (struct profile_origin){ 0 };
-	profile_merge_some(sum->profile, window, keep, sum);
+	sum->judged_passes = false;
+	for (size_t i = 0; (loss = profile_loss(heading, i)); i++) {
+		u64 value = sum->window_period_ns == sum->period_ns
+				    ? loss->value
+				    : loss->value * sum->window_period_ns / sum->period_ns;
+
+		sum->lost_value += value;
+		if (!query_has_filter(sum->query))
+			profile_explain_loss(sum->profile, loss->reason, value);
+	}
+	profile_merge_notes(sum->profile, heading);
+	return sum->profile;
+}
+
+int sum_add(struct sum *sum, const struct store *store, const struct store_entry *entry,
+	    struct error *err)
+{
+	return store_read(store, entry, &(struct pprof_sink){ begin, keep, sum }, err);
+}
+
+void sum_join(struct sum *sum, const struct sum *other)
+{
+	if (!other->profile)
+		return;
+	add_heading(sum, profile_info(other->profile));
+	profile_merge(sum->profile, other->profile);
+	sum->is_scaled |= other->is_scaled;
+	sum->lost_value += other->lost_value;
 }
 
 static void describe_filters(const struct query *query, char *out, size_t size)

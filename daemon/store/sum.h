@@ -13,6 +13,10 @@ struct sum *sum_new(const struct query *query, u64 period_ns);
 void sum_free(struct sum *sum);
 DEFINE_SCOPED(sum, struct sum *, sum_free)
 
-void sum_add(struct sum *sum, const struct profile *window);
+/* Fails as store_read() does. A file whose checksum or header is wrong adds nothing. */
+int sum_add(struct sum *sum, const struct store *store, const struct store_entry *entry,
+	    struct error *err);
+/* Adds what @other, which is for the same query and period, has. */
+void sum_join(struct sum *sum, const struct sum *other);
 /* Once, after a window has been added. */
 struct profile *sum_take(struct sum *sum);

@@ -125,13 +125,10 @@ static int merge_parts(struct round *round, struct error *err)
 	SCOPED(sum) struct sum *sum = sum_new(&everything, 0);
 
 	vec_for_each(part, &round->parts) {
-		SCOPED(profile) struct profile *window = NULL;
-
-		if (store_read(round->store, *part, &window, err) < 0) {
+		if (sum_add(sum, round->store, *part, err) < 0) {
 			set_aside(round, *part, err);
 			return 1;
 		}
-		sum_add(sum, window);
 		whole.start_unix_ns = MIN(whole.start_unix_ns, (*part)->start_unix_ns);
 		whole.end_unix_ns = MAX(whole.end_unix_ns, (*part)->end_unix_ns);
 		whole.last = (*part)->last;

@@ -15,30 +15,34 @@
 
 #define UPKEEP_PERIOD_NS (60 * NS_PER_S)
 
-/* Systematic sampling would be smoother than a real window, so each sample is drawn on its own. */
-struct draw {
-	VEC(u32) owners; /* for each unit of the profile's weight, the index of its sample */
-	u32 *counts;
-	size_t next;
-};
+/* For each unit of a profile's weight, its sample. */
+typedef VEC(const struct profile_sample *) urn;
 
-static bool keep_drawn(struct profile_sample *sample, void *context)
-{
-	struct draw *draw = context;
-
-	sample->value = sample->count = draw->counts[draw->next];
-	draw->counts[draw->next++] = 0;
-	return sample->value;
-}
-
-static struct profile *draw_window(const struct profile *source, struct draw *draw, u64 samples)
+static struct profile *draw_window(const struct profile *source, const urn *units, long samples)
 {
 	struct profile *window = profile_new(EVENT_CPU);
+	size_t frame_count = 0;
+	VEC(u32) frames = { 0 };
 
-	for (u64 i = 0; i < samples; i++)
-		draw->counts[draw->owners.items[random() % draw->owners.count]]++;
-	draw->next = 0;
-	profile_merge_some(window, source, keep_drawn, draw);
+	while (profile_frame(source, frame_count))
+		frame_count++;
+
+	SCOPED(free) u32 *ids = xcalloc(frame_count, sizeof(*ids));
+
+	for (; samples > 0; samples--) {
+		const struct profile_sample *drawn = units->items[random() % units->count];
+
+		frames.count = 0;
+		for (const u32 *id = drawn->frames; id < drawn->frames + drawn->depth; id++) {
+			ids[*id] = ids[*id]
+					   ?: 1 + profile_add_frame(window,
+								    profile_frame(source, *id));
+			vec_push(&frames, ids[*id] - 1);
+		}
+		profile_add_sample(window, &(struct profile_sample){ drawn->origin, frames.items,
+								     drawn->depth, 1, 1, NULL });
+	}
+	vec_free(&frames);
 	return window;
 }
 
@@ -48,7 +52,7 @@ int main(int argc, char **argv)
 	u64 time_ns, window_ns, period_ns;
 	const struct profile_sample *sample;
 	struct store_writer *writer;
-	struct draw draw = { 0 };
+	urn units = { 0 };
 	struct profile *source;
 	struct error err;
 
@@ -63,13 +67,12 @@ int main(int argc, char **argv)
 		errx(1, "%s", err.text);
 	for (u32 i = 0; (sample = profile_sample(source, i)); i++)
 		for (u64 unit = 0; unit < sample->value; unit++)
-			vec_push(&draw.owners, i);
-	if (!draw.owners.count)
+			vec_push(&units, sample);
+	if (!units.count)
 		errx(1, "%s has no samples", argv[2]);
-	draw.counts = xcalloc(draw.owners.count, sizeof(*draw.counts));
 
 	for (long left = atol(argv[4]); left > 0; left--) {
-		SCOPED(profile) struct profile *window = draw_window(source, &draw, atol(argv[7]));
+		SCOPED(profile) struct profile *window = draw_window(source, &units, atol(argv[7]));
 
 		*profile_info(window) = (struct profile_info){ EVENT_CPU, "all processes", time_ns,
 							       window_ns, .period_ns = period_ns };
@@ -85,7 +88,6 @@ int main(int argc, char **argv)
 		if (result < 0)
 			errx(1, "%s", err.text);
 	}
-	vec_free(&draw.owners);
-	free(draw.counts);
+	vec_free(&units);
 	return 0;
 }

@@ -13,6 +13,7 @@
 struct decoder {
 	Pprof__Profile *message;
 	struct profile *profile;
+	const struct pprof_sink *sink; /* or NULL */
 	struct locations *locations;
 	size_t value_column, count_column;
 	u64 frames_read;
@@ -201,6 +202,8 @@ static int add_sample(struct decoder *decoder, const Pprof__Sample *from, struct
 	if (take_value(from, decoder->value_column, totals.value, &sample.value, err) < 0 ||
 	    take_value(from, decoder->count_column, totals.count, &sample.count, err) < 0)
 		return err->code;
+	if (decoder->sink && !decoder->sink->keep(&sample, decoder->sink->context))
+		return 0;
 
 	decoder->stack.count = 0;
 	for (size_t i = from->n_location_ids; i-- > 0;)
@@ -248,13 +251,24 @@ static int check_tables(const Pprof__Profile *message, size_t size, struct error
 				    size, message->n_sample_types ? "strings" : "sample types");
 }
 
-int pprof_decode(const u8 *bytes, size_t size, const char *sample_type, struct profile **out,
-		 struct error *err)
+static u64 total_value(const struct decoder *decoder)
+{
+	u64 total = 0;
+
+	for (size_t i = 0; i < decoder->message->n_samples; i++)
+		if (decoder->value_column < decoder->message->samples[i]->n_values)
+			total += decoder->message->samples[i]->values[decoder->value_column];
+	return total;
+}
+
+static int decode(const u8 *bytes, size_t size, const char *sample_type,
+		  const struct pprof_sink *sink, struct profile **out, struct error *err)
 {
 	SCOPED(arena) struct arena arena = { 0 };
 	SCOPED(profile) struct profile *profile = profile_new(EVENT_OTHER);
 	struct decoder decoder = { .message = pprof_unpack(&arena, bytes, size, err),
 				   .profile = profile,
+				   .sink = sink,
 				   .count_column = NO_COLUMN };
 
 	if (!decoder.message)
@@ -263,8 +277,24 @@ int pprof_decode(const u8 *bytes, size_t size, const char *sample_type, struct p
 	    choose_column(&decoder, sample_type, err) < 0)
 		return err->code;
 	describe(&decoder, sample_type);
-	if (add_samples(&decoder, err) < 0)
+	if (sink)
+		decoder.profile = sink->begin(profile, total_value(&decoder), sink->context, err);
+	if (!decoder.profile || add_samples(&decoder, err) < 0)
 		return err->code;
 	*out = MOVE(profile);
 	return 0;
+}
+
+int pprof_decode(const u8 *bytes, size_t size, const char *sample_type, struct profile **out,
+		 struct error *err)
+{
+	return decode(bytes, size, sample_type, NULL, out, err);
+}
+
+int pprof_decode_into(const u8 *bytes, size_t size, const struct pprof_sink *sink,
+		      struct error *err)
+{
+	SCOPED(profile) struct profile *heading = NULL;
+
+	return decode(bytes, size, NULL, sink, &heading, err);
 }

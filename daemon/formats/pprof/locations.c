@@ -89,9 +89,11 @@ static void add_frame(struct locations *locations, const Pprof__Location *locati
 		      const char *binary, struct named_frame frame)
 {
 	const char *kind = pprof_string(locations->message, location->kind) ?: "";
-	SCOPED(free) char *name = xasprintf("%.*s", PROFILE_MAX_NAME_BYTES + 1, frame.name);
+	SCOPED(free) char *name = NULL;
 
 	if (!frame_kind_named(kind, &frame.kind)) {
+		name = xasprintf("%.*s", PROFILE_MAX_NAME_BYTES + 1, frame.name);
+
 		enum frame_kind suggested = frame_name_take_kind(name);
 
 		frame.name = name;

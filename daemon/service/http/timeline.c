@@ -156,7 +156,7 @@ static json_t *list_names(const struct timeline *timeline)
 		if (query_covers(&timeline->query, entry) &&
 		    store_read_summary(timeline->store, entry, &summary, &err) >= 0 &&
 		    summary.value)
-			store_read(timeline->store, entry, &profile, &err);
+			query_read(timeline->store, &(struct query){ 0 }, entry, &profile, &err);
 	}
 	for (size_t i = 0; profile && (sample = profile_sample(profile, i)); i++) {
 		add_name(processes, sample->origin.process);

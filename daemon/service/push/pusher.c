@@ -152,7 +152,7 @@ static void send_file(struct pusher *pusher, const struct store_entry *entry)
 	SCOPED(profile) struct profile *window = NULL;
 	struct error err;
 
-	if (store_read(pusher->store, entry, &window, &err) == 0) {
+	if (query_read(pusher->store, &(struct query){ 0 }, entry, &window, &err) == 0) {
 		if (profile_info(window)->event == entry->event)
 			send_window(pusher, entry, window);
 		else

@@ -3,7 +3,7 @@
 
 #include "daemon/service/config.h"
 #include "daemon/service/status.h"
-#include "daemon/store/store.h"
+#include "daemon/store/query.h"
 
 struct pusher;
 

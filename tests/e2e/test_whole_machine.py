@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from harness import mixstack
+from harness.daemon import Daemon
 from harness.folded import is_whole
 from harness.native import BURNER_SPIN, without_process_names
 from harness.workload import WORKLOADS, Workload, start_java
@@ -60,3 +61,15 @@ def test_capture_outlives_a_cpu_that_goes_offline(burner):
             profile = capture.stop().profile
     assert profile.under("run_spin").total == SAMPLES, profile
     assert profile.under("worker_main").total == SAMPLES, profile
+
+
+def test_daemon_takes_in_a_cpu_that_comes_online(burner, tmp_path):
+    with second_cpu_offline():
+        daemon = Daemon(tmp_path, "-p", burner.pid, *INTERVAL)
+    with daemon:
+        daemon.wait_for_log("the capture starts anew")
+        daemon.wait_for_windows()
+        os.sched_setaffinity(burner.pid, {1})
+        burner.run("spin", CPU_MS)
+        daemon.stop()
+    assert daemon.query().profile.under("run_spin").total == SAMPLES

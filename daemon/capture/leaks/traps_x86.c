@@ -80,8 +80,10 @@ int traps_measure(const struct uprobes *uprobes, struct error *err)
 	if (time_decoy(uprobes, decoy_emulated, false, &emulated_ns, err) < 0 ||
 	    time_decoy(uprobes, decoy_stepped, false, &stepped_ns, err) < 0 ||
 	    time_decoy(uprobes, decoy_returning, true, &both_ns, err) < 0)
-		return error_wrap(err,
-				  "this kernel refuses uprobes (it needs CONFIG_UPROBE_EVENTS)");
+		return error_wrap(err, "this kernel refuses uprobes (%s)",
+				  err->code == -EACCES || err->code == -EPERM
+					  ? "they take CAP_SYS_ADMIN here"
+					  : "it needs CONFIG_UPROBE_EVENTS");
 	trap_ns[TRAP_EMULATED] = emulated_ns;
 	trap_ns[TRAP_STEPPED] = stepped_ns;
 	/* A return probe traps at the entry too, which the entry's own probe pays for. */

@@ -264,8 +264,8 @@ static struct file *release(struct files *files, struct file *file)
 	DL_APPEND(files->idle, file);
 	files->idle_count++;
 	files->idle_bytes += file->idle_bytes;
-	while (files->idle_count > MAX_IDLE_FILES ||
-	       (files->idle_bytes > MAX_IDLE_FILE_BYTES && files->idle != file)) {
+	while (files->idle && files->idle != file &&
+	       (files->idle_count > MAX_IDLE_FILES || files->idle_bytes > MAX_IDLE_FILE_BYTES)) {
 		struct file *oldest = files->idle;
 
 		leave_idle_list(files, oldest);

@@ -97,7 +97,7 @@ int selection_set(struct selection *selection, enum selector_kind kind, const ch
 		return error_set(err, -EINVAL, "the target's name is over %zu bytes long",
 				 sizeof(selection->text) - 1);
 	*selection = (struct selection){ .kind = kind };
-	strcpy(selection->text, text ?: "");
+	snprintf(selection->text, sizeof(selection->text), "%s", text ?: "");
 	return 0;
 }
 

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <limits.h>
+#include <string.h>
 
 #include "daemon/capture/selector.h"
 
@@ -71,6 +72,9 @@ struct config {
 	struct http_config http;
 	struct push_config push;
 };
+
+/* For pointers to any part. Its padding is zero, as long as it is copied with memcpy(). */
+#define CONFIG_IS_SAME(a, b) (memcmp((const u8 *)(a), (const u8 *)(b), sizeof(*(a))) == 0)
 
 void config_set_defaults(struct config *config);
 

@@ -136,9 +136,8 @@ void leak_watch_apply(struct leak_watch *watch, const struct config *config)
 {
 	struct order *order = &watch->order;
 
-	if (memcmp(&order->leak_watch, &config->leak_watch, sizeof(config->leak_watch)) != 0 ||
-	    memcmp(&order->capture.target, &config->capture.target,
-		   sizeof(order->capture.target)) != 0)
+	if (!CONFIG_IS_SAME(&order->leak_watch, &config->leak_watch) ||
+	    !CONFIG_IS_SAME(&order->capture.target, &config->capture.target))
 		leak_watch_stop(watch);
 	order->kind = ORDER_WATCH_GROWTH;
 	memcpy(&order->capture, &config->capture, sizeof(config->capture));

@@ -98,12 +98,11 @@ static bool has_lost_all_pids(const struct sampler *sampler)
 
 int sampler_apply(struct sampler *sampler, const struct capture_config *config, struct error *err)
 {
-	bool keeps_target =
-		sampler->config.window_ns &&
-		memcmp(&config->target, &sampler->config.target, sizeof(config->target)) == 0;
+	bool keeps_target = sampler->config.window_ns &&
+			    CONFIG_IS_SAME(&config->target, &sampler->config.target);
 	struct capture_config wanted = *config;
 
-	if (memcmp(config, &sampler->config, sizeof(*config)) == 0)
+	if (CONFIG_IS_SAME(config, &sampler->config))
 		return 0;
 	if (sampler->command && sampler->child)
 		return error_set(err, -EINVAL,

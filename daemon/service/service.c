@@ -60,7 +60,7 @@ static int apply_http(struct service *service, const struct http_config *config,
 
 static int apply_push(struct service *service, const struct push_config *config, struct error *err)
 {
-	if (memcmp(config, &service->config.push, sizeof(*config)) == 0)
+	if (CONFIG_IS_SAME(config, &service->config.push))
 		return 0;
 	pusher_stop(MOVE(service->pusher));
 	memset(&service->config.push, 0, sizeof(*config));

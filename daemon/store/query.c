@@ -192,8 +192,8 @@ struct share {
 	struct search *search;
 	size_t first, step;
 	struct sum *sum;
-	struct error err;
 	pthread_t thread;
+	struct error err;
 	bool has_thread;
 };
 

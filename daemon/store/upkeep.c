@@ -158,7 +158,7 @@ static void trim(struct round *round)
 	vec_for_each(entry, &round->listing.replaced)
 		writer_remove(round->writer, entry);
 	upkeep->bytes = upkeep->files = 0;
-	for (size_t i = round->listing.entries.count; i-- > 0;) {
+	for (size_t i = round->listing.entries.count; round->listing.entries.items && i-- > 0;) {
 		const struct store_entry *entry = &round->listing.entries.items[i];
 		u64 bytes = disk_bytes(round, entry);
 

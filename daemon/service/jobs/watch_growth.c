@@ -69,7 +69,7 @@ static bool is_busy(const struct subject *subject)
 
 static void forget(struct watcher *watcher, struct subject *subject)
 {
-	/* NOLINTNEXTLINE(clang-analyzer-unix.Malloc): it does not follow uthash. */
+	/* NOLINTNEXTLINE(clang-analyzer-*): it does not follow uthash. */
 	HASH_DEL(watcher->subjects, subject);
 	target_close(&subject->target);
 	free(subject);

@@ -11,6 +11,7 @@
 #define MAX_TEXT_BYTES 100
 #define UNIX_SECONDS_DIGITS 10
 #define UNIX_MILLISECONDS_DIGITS 13
+#define DAY_SECONDS 86400
 #define LAST_SECOND 9000000000LL /* in the year 2255, before nanoseconds overflow */
 
 /* What was typed. Where it leaves the day or the year open, the latest past one is meant. */
@@ -182,9 +183,31 @@ static void step_back(struct reading *reading)
 	reading->fields = day;
 }
 
-/* Gives NULL, or what is wrong with @text. */
-static const char *parse_date(const char *text, time_t now, u64 *unix_ns)
+/* Takes the weekday off, and brings what `date` and web servers write into the usual order. */
+static char *tidy_date(const char *text)
 {
+	const char *rest = strptime(text, "%a", &(struct tm){ 0 });
+	char month[4], day[3], year[5];
+	int clock_start = 0, clock_end = 0;
+
+	if (rest && *rest && strchr(", ", *rest))
+		text = rest + strspn(rest, ", ");
+	if (sscanf(text, "%2[0-9]/%3[A-Za-z]/%4[0-9]:%n", day, month, year, &clock_start) == 3 &&
+	    clock_start)
+		return xasprintf("%s %s %s %s", day, month, year, text + clock_start);
+	rest = strrchr(text, ' ') ?: text;
+	if (sscanf(text, "%3[A-Za-z] %2[0-9] %n%*2[0-9]:%n", month, day, &clock_start,
+		   &clock_end) == 2 &&
+	    clock_end && strlen(rest) == strlen(" 2026") && strspn(rest + 1, DIGITS) == 4)
+		return xasprintf("%s %s%s %.*s", day, month, rest, (int)(rest - text) - clock_start,
+				 text + clock_start);
+	return xstrdup(text);
+}
+
+/* Gives NULL, or what is wrong with @typed. */
+static const char *parse_date(const char *typed, time_t now, u64 *unix_ns, bool *has_day)
+{
+	SCOPED(free) char *text = tidy_date(typed);
 	struct reading reading = { 0 };
 	time_t seconds = 0;
 
@@ -194,6 +217,9 @@ static const char *parse_date(const char *text, time_t now, u64 *unix_ns)
 
 	const char *rest = skip_blanks(scan_clock(skip_blanks(scan_day(text, &reading)), &reading));
 
+	*has_day = reading.has_day;
+	if (!reading.has_day && strcmp(text, typed) != 0)
+		return "has a weekday, but no date (write 'yesterday 14:05' or '2026-03-01 14:05')";
 	reading.fields.tm_isdst = -1;
 	if (rest == text || !scan_zone(rest, &reading))
 		return strspn(text, DIGITS) <= 2 && strchr(text, '/')
@@ -215,24 +241,48 @@ static const char *parse_date(const char *text, time_t now, u64 *unix_ns)
 	return NULL;
 }
 
+static const char *find_ambiguity(const char *text)
+{
+	const char *unit = text + strspn(text, "-" DIGITS ". ");
+
+	if (strlen(text) == strlen("1400") && !text[strspn(text, DIGITS)])
+		return "could be a year, a time of day or seconds (write 2026-01-01, 14:00 or 90s)";
+	if (unit > text && *unit == 'M' && !isalpha((u8)unit[1]))
+		return "could be minutes or months (write 1min or 30d)";
+	return NULL;
+}
+
 int moment_parse(const char *flag, const char *text, u64 now_unix_ns, u64 *unix_ns,
 		 struct error *err)
 {
 	SCOPED(free) char *copy = xstrdup(text);
 	const char *clean = text_trim(copy);
 	bool is_compact_day = strlen(clean) == strlen("20260301") && !clean[strspn(clean, DIGITS)];
-	const char *fault = NULL;
+	const char *fault =
+		strlen(clean) > MAX_TEXT_BYTES ? "is too long for a time" : find_ambiguity(clean);
 	u64 ago_ns = 0;
+	bool has_day;
 
-	if (strlen(clean) > MAX_TEXT_BYTES)
-		fault = "is too long for a time";
-	else if (parse_unix(clean, unix_ns))
+	if (!fault && parse_unix(clean, unix_ns))
 		return 0;
-	else if (strcasecmp(clean, "now") == 0 || (!is_compact_day && parse_ago(clean, &ago_ns)))
+	if (!fault &&
+	    (strcasecmp(clean, "now") == 0 || (!is_compact_day && parse_ago(clean, &ago_ns))))
 		*unix_ns = now_unix_ns - MIN(ago_ns, now_unix_ns - 1);
-	else
-		fault = parse_date(clean, (time_t)(now_unix_ns / NS_PER_S), unix_ns);
+	else if (!fault)
+		fault = parse_date(clean, (time_t)(now_unix_ns / NS_PER_S), unix_ns, &has_day);
 	return fault ? error_set(err, -EINVAL, "%s: '%.100s' %s", flag, text, fault) : 0;
+}
+
+void moment_next_clock(const char *text, u64 after_unix_ns, u64 *unix_ns)
+{
+	SCOPED(free) char *copy = xstrdup(text);
+	time_t day_later = (time_t)(after_unix_ns / NS_PER_S) + DAY_SECONDS - 1;
+	bool has_day;
+	u64 found;
+
+	if (strchr(text, ':') && !parse_date(text_trim(copy), day_later, &found, &has_day) &&
+	    !has_day)
+		*unix_ns = found;
 }
 
 struct short_text moment_text(u64 unix_ns)

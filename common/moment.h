@@ -11,6 +11,8 @@
  */
 int moment_parse(const char *flag, const char *text, u64 now_unix_ns, u64 *unix_ns,
 		 struct error *err);
+/* If @text is a time of day alone, gives the first such moment from @after_unix_ns on. */
+void moment_next_clock(const char *text, u64 after_unix_ns, u64 *unix_ns);
 
 /* "2026-03-01 14:05:09 CET". */
 struct short_text moment_text(u64 unix_ns);

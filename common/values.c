@@ -68,6 +68,10 @@ int value_duration(const char *flag, const char *text, u64 bare_unit_ns, u64 *ns
 		{ NULL, 0 },
 	};
 
+	if (strcmp(text + strspn(text, "0123456789. "), "M") == 0)
+		return error_set(err, -EINVAL,
+				 "%s: '%.100s' could be minutes or months (write 1min or 30d)",
+				 flag, text);
 	if (parse_scaled(text, units, bare_unit_ns, ns))
 		return 0;
 	return error_set(

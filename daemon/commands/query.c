@@ -229,6 +229,9 @@ static int write_result(const struct store *store, const struct request *request
 		return err->code;
 	if (compares(request) && query_run(store, &earlier, &before, err) < 0)
 		return error_wrap(err, "the range to compare with");
+	if (before && earlier.until_unix_ns > request->query.since_unix_ns &&
+	    earlier.since_unix_ns < (request->query.until_unix_ns ?: request->now_unix_ns))
+		log_warning("the two ranges overlap, so some samples count on both sides");
 	if (before)
 		summarize(before, request);
 	summarize(profile, request);

@@ -14,6 +14,8 @@
 #define READY_PATIENCE_NS (120 * NS_PER_S)
 #define END_PATIENCE_NS (15 * NS_PER_S)
 #define REAP_PATIENCE_NS (2 * NS_PER_S)
+#define SILENCE_PATIENCE_NS (60 * NS_PER_S)
+#define LONGEST_TURN_NS (2 * NS_PER_S)
 #define WAIT_SLICE_MS 500
 #define REAP_SLICE_MS 2
 
@@ -23,6 +25,7 @@ struct child {
 	struct status *status;
 	struct cost cost;
 	bool has_hung_up, was_interrupted;
+	u64 silent_ns, judged_at_ns;
 
 	struct message_header header;
 	size_t received_bytes; /* of the header and the body */
@@ -125,6 +128,7 @@ static bool next_message(struct child *child, struct message *message)
 	if (!receive_part(child, child->body, sizeof(*header), header->size))
 		return false;
 	child->received_bytes = 0;
+	child->silent_ns = 0;
 	cost_account(child->status, &child->cost, header->cost);
 	*message = (struct message){ .kind = header->kind, .text = child->body };
 	if (header->kind == MESSAGE_GROWTH)
@@ -165,6 +169,16 @@ bool child_receive(struct child *child, message_handler *handle, void *context)
 	while (next_message(child, &message))
 		handle(&message, context);
 	return !child->has_hung_up;
+}
+
+bool child_is_hung(struct child *child, u64 period_ns)
+{
+	u64 now = now_ns();
+
+	/* Time in which we did not run either is no sign of a hang. */
+	child->silent_ns += MIN(now - child->judged_at_ns, LONGEST_TURN_NS);
+	child->judged_at_ns = now;
+	return child->silent_ns > 2 * period_ns + SILENCE_PATIENCE_NS;
 }
 
 void child_interrupt(struct child *child)

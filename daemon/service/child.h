@@ -26,6 +26,8 @@ int child_await_ready(struct child *child, struct message *ready, struct error *
 int child_fd(const struct child *child);
 /* Hands on the messages that have come, without waiting. False once there will be no more. */
 bool child_receive(struct child *child, message_handler *handle, void *context);
+/* Whether one that sends a message every @period_ns is far too late. Ask about once a second. */
+bool child_is_hung(struct child *child, u64 period_ns);
 /* Asks it to send what it has, and to end. Accepts NULL. */
 void child_interrupt(struct child *child);
 /* The same, and then waits a while, kills it if need be, and frees it. Gives waitpid()'s status. */

@@ -130,6 +130,9 @@ bool history_tend(struct history *history, u64 merge_limit)
 	struct error err;
 
 	watch_clock(history);
+	/* The next window reports this fault. */
+	if (writer_hold(history->writer, &err) < 0)
+		return false;
 	if (now_ns() < history->next_upkeep_ns &&
 	    (size_bytes(history) <= upkeep->max_bytes ||
 	     history_written_count(history) == history->at_upkeep.written))

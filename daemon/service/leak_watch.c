@@ -97,7 +97,8 @@ static void tend_watcher(struct leak_watch *watch)
 {
 	struct error err;
 
-	if (watch->watcher && !child_receive(watch->watcher, take_finding, watch)) {
+	if (watch->watcher && (!child_receive(watch->watcher, take_finding, watch) ||
+			       child_is_hung(watch->watcher, watch->order.leak_watch.period_ns))) {
 		child_finish(MOVE(watch->watcher), take_finding, watch);
 		log_warning("the leak watch has ended; it starts again within %s",
 			    text_duration(RESTART_DELAY_NS).text);
@@ -114,7 +115,8 @@ void leak_watch_tend(struct leak_watch *watch)
 	if (!watch->order.leak_watch.is_enabled)
 		return;
 	tend_watcher(watch);
-	if (watch->tracer && !child_receive(watch->tracer, take_report, watch))
+	if (watch->tracer && (!child_receive(watch->tracer, take_report, watch) ||
+			      child_is_hung(watch->tracer, watch->order.leak_watch.report_ns)))
 		end_trace(watch);
 	while (!watch->tracer && watch->suspects.count)
 		begin_trace(watch);

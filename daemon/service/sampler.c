@@ -11,9 +11,6 @@
 
 #define FIRST_BACKOFF_NS NS_PER_S
 #define LAST_BACKOFF_NS (300 * NS_PER_S)
-/* A capture is hung once it is this late with a window. */
-#define SILENCE_PATIENCE_NS (60 * NS_PER_S)
-#define LONGEST_TURN_NS (2 * NS_PER_S)
 #define LOOK_PERIOD_NS (10 * NS_PER_S)
 #define LOSS_PERIOD_NS (600 * NS_PER_S)
 
@@ -26,7 +23,6 @@ static void take_window(const struct message *message, void *context)
 
 	const struct profile_loss *loss = profile_loss(message->profile, 0);
 
-	sampler->silent_ns = 0;
 	sampler->backoff_ns /= 2;
 	status_add_window(sampler->status, message->profile);
 	history_add(sampler->history, message->profile, 0);
@@ -67,7 +63,6 @@ static int replace_child(struct sampler *sampler, const struct capture_config *c
 		child_finish(sampler->child, take_window, sampler);
 	sampler->child = child;
 	sampler->host_state = host_state;
-	sampler->silent_ns = 0;
 	return 0;
 }
 
@@ -179,17 +174,12 @@ static bool host_has_changed(struct sampler *sampler)
 
 void sampler_tend(struct sampler *sampler)
 {
-	u64 now = now_ns();
-
-	/* Time in which we did not run either is no sign of a hang. */
-	sampler->silent_ns += MIN(now - sampler->tended_at_ns, LONGEST_TURN_NS);
-	sampler->tended_at_ns = now;
 	if (!sampler->child) {
-		if (now >= sampler->restart_at_ns)
+		if (now_ns() >= sampler->restart_at_ns)
 			restart(sampler);
 	} else if (!child_receive(sampler->child, take_window, sampler)) {
 		bury_child(sampler, false);
-	} else if (sampler->silent_ns > 2 * sampler->config.window_ns + SILENCE_PATIENCE_NS) {
+	} else if (child_is_hung(sampler->child, sampler->config.window_ns)) {
 		bury_child(sampler, true);
 	} else if (host_has_changed(sampler)) {
 		log_info("the host's CPUs or kernel modules have changed, so the capture starts "

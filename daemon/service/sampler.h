@@ -16,7 +16,6 @@ struct sampler {
 	struct child *child;
 	char target[CONFIG_TEXT_BYTES];
 	u64 host_state, next_look_ns;
-	u64 silent_ns, tended_at_ns;
 	u64 restart_at_ns, backoff_ns;
 	u64 loss_told_at_ns;
 

@@ -210,12 +210,12 @@ static void summarize(struct service *service)
 	const struct status_values *values = &service->status.values;
 
 	cost_account(&service->status, &service->cost, cost_read());
-	log_info("stopped after %s windows: %s samples, %s with whole stacks, %s lost; it took %s "
-		 "of "
-		 "CPU time, and %s in BPF",
-		 text_count(values->windows).text, text_count(values->samples).text,
-		 text_count(values->whole_samples).text, text_count(values->lost_samples).text,
-		 text_duration(values->cpu_ns).text, text_duration(values->bpf_ns).text);
+	log_info("stopped after %s window%s: %s samples, %s with whole stacks, %s lost; it took %s "
+		 "of CPU time, and %s in BPF",
+		 text_count(values->windows).text, values->windows == 1 ? "" : "s",
+		 text_count(values->samples).text, text_count(values->whole_samples).text,
+		 text_count(values->lost_samples).text, text_duration(values->cpu_ns).text,
+		 text_duration(values->bpf_ns).text);
 }
 
 int service_run(const struct service_plan *plan, const struct config *config)

@@ -14,6 +14,11 @@ struct follower {
 	size_t next_index;
 };
 
+static int watch_folder(const struct follower *follower)
+{
+	return inotify_add_watch(follower->watch_fd, store_path(follower->store), IN_MOVED_TO);
+}
+
 int follower_new(const struct store *store, const struct query *query, struct follower **out,
 		 struct error *err)
 {
@@ -22,8 +27,7 @@ int follower_new(const struct store *store, const struct query *query, struct fo
 	follower->store = store;
 	follower->query = *query;
 	follower->watch_fd = inotify_init1(IN_CLOEXEC | IN_NONBLOCK);
-	if (follower->watch_fd < 0 ||
-	    inotify_add_watch(follower->watch_fd, store_path(store), IN_MOVED_TO) < 0)
+	if (follower->watch_fd < 0 || watch_folder(follower) < 0)
 		return error_errno(err, "watch the store %.500s", store_path(store));
 	if (store_list(store, &follower->listing, err) < 0)
 		return err->code;
@@ -83,9 +87,14 @@ int follower_next(struct follower *follower, int wait_ms, struct profile **out, 
 	int result = take_listed(follower, out, err);
 	char events[PAGE_BYTES];
 
+	/* The daemon makes the folder anew if it is removed. */
+	if (!result)
+		watch_folder(follower);
 	if (result || poll(&(struct pollfd){ follower->watch_fd, POLLIN, 0 }, 1, wait_ms) <= 0)
 		return result;
 	while (read(follower->watch_fd, events, sizeof(events)) > 0)
 		continue;
-	return list_again(follower, err) ?: take_listed(follower, out, err);
+	if (list_again(follower, err) < 0)
+		return err->code == -ENOENT ? 0 : err->code;
+	return take_listed(follower, out, err);
 }

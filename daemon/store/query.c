@@ -15,12 +15,54 @@
 #define FILES_PER_THREAD 32
 /* Below this, nobody is surprised that a window reaches out of the range. */
 #define OVERREACH_WORTH_NAMING_NS (30 * NS_PER_S)
+/* A longer range that ends in the future more likely has its ends swapped. */
+#define MAX_OPEN_RANGE_NS (12 * 3600ULL * NS_PER_S)
 
-static int set_text(const char **field, const char *key, const char *value, struct error *err)
+const char *query_filter_key(enum query_filter filter)
 {
-	if (!*value)
+	return (const char *const[]){ "comm", "name", "unit", "container" }[filter];
+}
+
+static int add_words(struct query *query, enum query_filter filter, const char *value,
+		     struct error *err)
+{
+	struct query_words *words = &query->filters[filter];
+	const char *key = query_filter_key(filter);
+	/* A name or a pattern may have commas and spaces of its own. */
+	const char *separators = filter == FILTER_COMM || filter == FILTER_NAME ? "" : ", \t";
+	SCOPED(free) char *copy = xstrdup(value);
+	char *rest = NULL, *word = strtok_r(copy, separators, &rest);
+
+	if (!word)
 		return error_set(err, -EINVAL, "%s is empty (leave it out to take all)", key);
-	*field = value;
+	for (; word; word = strtok_r(NULL, separators, &rest)) {
+		if (words->count == QUERY_MAX_WORDS || strlen(word) >= QUERY_WORD_BYTES)
+			return error_set(err, -EINVAL, "%s takes up to %d values of %d bytes", key,
+					 QUERY_MAX_WORDS, QUERY_WORD_BYTES - 1);
+		snprintf(words->items[words->count++], QUERY_WORD_BYTES, "%s", word);
+	}
+	return 1;
+}
+
+static int set_time(struct query *query, const char *key, const char *value, u64 now_unix_ns,
+		    struct error *err)
+{
+	bool is_end = strcmp(key, "until") == 0;
+
+	if (moment_parse(key, value, now_unix_ns,
+			 is_end ? &query->until_unix_ns : &query->since_unix_ns, err) < 0)
+		return err->code;
+	if (is_end)
+		query->until_text = value;
+	/* At 14:05, "from 14:00 until 14:10" does not end yesterday. */
+	if (query->until_text && query->until_unix_ns < query->since_unix_ns &&
+	    query->since_unix_ns <= now_unix_ns) {
+		u64 next_ns = 0;
+
+		moment_next_clock(query->until_text, query->since_unix_ns, &next_ns);
+		if (next_ns && next_ns < query->since_unix_ns + MAX_OPEN_RANGE_NS)
+			query->until_unix_ns = next_ns;
+	}
 	return 1;
 }
 
@@ -34,20 +76,13 @@ int query_set(struct query *query, const char *key, const char *value, u64 now_u
 					   "there is no event '%.100s' (give cpu, leaks, offcpu, "
 					   "wall, alloc, lock or ttsp)",
 					   value);
-	if (strcmp(key, "since") == 0)
-		return moment_parse(key, value, now_unix_ns, &query->since_unix_ns, err) ?: 1;
-	if (strcmp(key, "until") == 0)
-		return moment_parse(key, value, now_unix_ns, &query->until_unix_ns, err) ?: 1;
+	if (strcmp(key, "since") == 0 || strcmp(key, "until") == 0)
+		return set_time(query, key, value, now_unix_ns, err);
 	if (strcmp(key, "pid") == 0)
 		return value_pids(value, query->pids, &query->pid_count, QUERY_MAX_PIDS, err) ?: 1;
-	if (strcmp(key, "comm") == 0)
-		return set_text(&query->comm, key, value, err);
-	if (strcmp(key, "name") == 0)
-		return set_text(&query->name, key, value, err);
-	if (strcmp(key, "unit") == 0)
-		return set_text(&query->unit, key, value, err);
-	if (strcmp(key, "container") == 0)
-		return set_text(&query->container, key, value, err);
+	for (enum query_filter filter = 0; filter < FILTER_COUNT; filter++)
+		if (strcmp(key, query_filter_key(filter)) == 0)
+			return add_words(query, filter, value, err);
 	return 0;
 }
 
@@ -59,7 +94,11 @@ bool query_covers(const struct query *query, const struct store_entry *entry)
 
 bool query_has_filter(const struct query *query)
 {
-	return query->pid_count || query->comm || query->name || query->unit || query->container;
+	bool has_words = false;
+
+	for (enum query_filter filter = 0; filter < FILTER_COUNT; filter++)
+		has_words |= query->filters[filter].count > 0;
+	return has_words || query->pid_count;
 }
 
 int query_read(const struct store *store, const struct query *query,

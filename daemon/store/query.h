@@ -4,6 +4,22 @@
 #include "daemon/store/store.h"
 
 #define QUERY_MAX_PIDS 64
+#define QUERY_MAX_WORDS 16
+#define QUERY_WORD_BYTES 256
+
+enum query_filter {
+	FILTER_COMM,	  /* the process's whole name */
+	FILTER_NAME,	  /* a pattern for its name or main class */
+	FILTER_UNIT,	  /* ".service" may be left out */
+	FILTER_CONTAINER, /* the start of its id */
+	FILTER_COUNT,
+};
+
+/* A sample passes if any of them matches. */
+struct query_words {
+	char items[QUERY_MAX_WORDS][QUERY_WORD_BYTES];
+	size_t count;
+};
 
 /* Zero it for all CPU samples. A sample has to pass each filter that is set. */
 struct query {
@@ -12,11 +28,8 @@ struct query {
 	u64 until_unix_ns; /* 0: no end */
 	u32 pids[QUERY_MAX_PIDS];
 	size_t pid_count;
-	/* These are borrowed. */
-	const char *comm;      /* the process's whole name */
-	const char *name;      /* a pattern for its name or main class */
-	const char *unit;      /* ".service" may be left out */
-	const char *container; /* the start of its id */
+	struct query_words filters[FILTER_COUNT];
+	const char *until_text; /* borrowed */
 };
 
 /*
@@ -36,6 +49,7 @@ int query_run(const struct store *store, const struct query *query, struct profi
 
 /* Whether @entry is of the query's event, and overlaps its range. */
 bool query_covers(const struct query *query, const struct store_entry *entry);
+const char *query_filter_key(enum query_filter filter);
 bool query_has_filter(const struct query *query);
 /* One file's samples that pass the filters. Fails as store_read() does. */
 int query_read(const struct store *store, const struct query *query,

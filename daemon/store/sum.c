@@ -1,13 +1,10 @@
 #include "daemon/store/sum.h"
 
-#include <strings.h>
-
-#include "daemon/profile/pattern.h"
-#include "include/record.h"
+#include "daemon/store/filter.h"
 
 struct sum {
 	const struct query *query;
-	struct pattern *name;
+	struct filter *filter; /* NULL if the query has none */
 	struct profile *profile;
 	u64 period_ns, window_period_ns;
 	u64 remainder_ns; /* carried from sample to sample, so that scaling keeps the total */
@@ -23,47 +20,17 @@ struct sum *sum_new(const struct query *query, u64 period_ns)
 	struct sum *sum = xcalloc(1, sizeof(*sum));
 
 	sum->query = query;
-	sum->name = query->name ? pattern_new(query->name) : NULL;
+	sum->filter = query_has_filter(query) ? filter_new(query) : NULL;
 	sum->period_ns = period_ns;
 	return sum;
 }
 
 void sum_free(struct sum *sum)
 {
-	if (sum->name)
-		pattern_free(sum->name);
+	if (sum->filter)
+		filter_free(sum->filter);
 	profile_free(sum->profile);
 	free(sum);
-}
-
-static bool is_unit(const char *unit, const char *wanted)
-{
-	return text_starts_with(unit, wanted) &&
-	       (!unit[strlen(wanted)] || strcmp(unit + strlen(wanted), ".service") == 0);
-}
-
-static bool is_container(const char *id, const char *wanted)
-{
-	/* Kubernetes shows an id as containerd://ID. */
-	const char *start = strstr(wanted, "://") ? strstr(wanted, "://") + 3 : wanted;
-
-	return *id && strncasecmp(id, start, strlen(start)) == 0;
-}
-
-static bool passes(const struct sum *sum, const struct profile_origin *origin)
-{
-	const struct query *query = sum->query;
-	bool has_pid = !query->pid_count;
-
-	for (size_t i = 0; i < query->pid_count; i++)
-		has_pid |= query->pids[i] == origin->pid;
-	/* The kernel keeps only the start of a long name. */
-	return origin->process && has_pid &&
-	       (!query->comm || strncmp(origin->process, query->comm, COMM_BYTES - 1) == 0) &&
-	       (!query->unit || is_unit(origin->unit ?: "", query->unit)) &&
-	       (!query->container || is_container(origin->container ?: "", query->container)) &&
-	       (!sum->name || pattern_matches(sum->name, origin->process) ||
-		(origin->main_class && pattern_matches(sum->name, origin->main_class)));
 }
 
 static u64 scale(struct sum *sum, u64 samples)
@@ -79,9 +46,9 @@ static bool keep(struct profile_sample *sample, void *context)
 {
 	struct sum *sum = context;
 
-	if (query_has_filter(sum->query)) {
+	if (sum->filter) {
 		if (memcmp(&sum->judged, &sample->origin, sizeof(sum->judged)) != 0)
-			sum->judged_passes = passes(sum, &sample->origin);
+			sum->judged_passes = filter_passes(sum->filter, &sample->origin);
 		sum->judged = sample->origin;
 		if (!sum->judged_passes)
 			return false;
@@ -130,7 +97,7 @@ static struct profile *begin(const struct profile *heading, u64 total, void *con
 				    : loss->value * sum->window_period_ns / sum->period_ns;
 
 		sum->lost_value += value;
-		if (!query_has_filter(sum->query))
+		if (!sum->filter)
 			profile_explain_loss(sum->profile, loss->reason, value);
 	}
 	profile_merge_notes(sum->profile, heading);
@@ -153,22 +120,6 @@ void sum_join(struct sum *sum, const struct sum *other)
 	sum->lost_value += other->lost_value;
 }
 
-static void describe_filters(const struct query *query, char *out, size_t size)
-{
-	const char *const filters[][2] = { { "process", query->comm },
-					   { "name", query->name },
-					   { "unit", query->unit },
-					   { "container", query->container } };
-	SCOPED(file) FILE *text = fmemopen(out, size, "w");
-
-	for (size_t i = 0; i < query->pid_count; i++)
-		fprintf(text, "%s%u", i ? ", " : "pid ", query->pids[i]);
-	for (size_t i = 0; i < ARRAY_SIZE(filters); i++)
-		if (filters[i][1])
-			fprintf(text, "%s%s %.100s", ftell(text) ? ", " : "", filters[i][0],
-				filters[i][1]);
-}
-
 struct profile *sum_take(struct sum *sum)
 {
 	struct profile_info *info = profile_info(sum->profile);
@@ -180,11 +131,15 @@ struct profile *sum_take(struct sum *sum)
 	if (sum->is_scaled)
 		profile_add_note(sum->profile, "the interval changed in this time, so samples are "
 					       "scaled to the shortest one");
-	if (query_has_filter(sum->query) && sum->lost_value)
+	if (sum->filter && sum->lost_value)
 		profile_add_note(sum->profile, lost);
-	if (query_has_filter(sum->query) && info->event != EVENT_LEAKS) {
-		describe_filters(sum->query, info->target, sizeof(info->target));
+	if (sum->filter && info->event != EVENT_LEAKS) {
+		SCOPED(free) char *why = filter_explain_nothing(sum->filter);
+
+		filter_describe(sum->filter, info->target, sizeof(info->target));
 		text_make_printable(info->target);
+		if (!profile_sample(sum->profile, 0))
+			profile_add_note(sum->profile, why);
 	}
 	return MOVE(sum->profile);
 }

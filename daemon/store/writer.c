@@ -36,10 +36,15 @@ static int take_lock(struct store_writer *writer, struct error *err)
 {
 	const char *path = store_path(writer->store);
 
-	writer->lock_fd = openat(writer->folder_fd, LOCK_NAME,
-				 O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, S_IRUSR | S_IWUSR);
-	if (writer->lock_fd >= 0 && flock(writer->lock_fd, LOCK_EX | LOCK_NB) == 0)
+	SCOPED(fd)
+	int fd = openat(writer->folder_fd, LOCK_NAME, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC,
+			S_IRUSR | S_IWUSR);
+
+	if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0) {
+		scoped_fd(&writer->lock_fd);
+		writer->lock_fd = MOVE_FD(fd);
 		return 0;
+	}
 	if (errno == EWOULDBLOCK)
 		return error_set(err, -EBUSY,
 				 "another daemon is writing to the store %.500s (stop it, or give "
@@ -48,10 +53,49 @@ static int take_lock(struct store_writer *writer, struct error *err)
 	return error_errno(err, "write to the store %.500s", path);
 }
 
+static bool is_named(int fd, int folder_fd, const char *name)
+{
+	struct stat open, named;
+
+	return fstat(fd, &open) == 0 && fstatat(folder_fd, name, &named, 0) == 0 &&
+	       open.st_dev == named.st_dev && open.st_ino == named.st_ino;
+}
+
+/* The descriptor keeps its number, which other threads use. */
+static int reopen_folder(struct store_writer *writer, struct error *err)
+{
+	const char *path = store_path(writer->store);
+	SCOPED(store) struct store *fresh = NULL;
+
+	if (folders_make(path, FOLDER_MODE) < 0)
+		return error_errno(err, "make the store %.500s", path);
+	if (store_open(path, &fresh, err) < 0)
+		return err->code;
+	if (dup3(store_folder_fd(fresh), writer->folder_fd, O_CLOEXEC) < 0)
+		return error_errno(err, "open the store %.500s", path);
+	log_warning("the store %s was removed or moved, so it begins anew", path);
+	return 0;
+}
+
+int writer_hold(struct store_writer *writer, struct error *err)
+{
+	SCOPED(store_listing) struct store_listing listing = { 0 };
+
+	if (!is_named(writer->folder_fd, AT_FDCWD, store_path(writer->store)) &&
+	    reopen_folder(writer, err) < 0)
+		return err->code;
+	if (is_named(writer->lock_fd, writer->folder_fd, LOCK_NAME))
+		return 0;
+	if (take_lock(writer, err) < 0 || store_list(writer->store, &listing, err) < 0)
+		return err->code;
+	vec_for_each(entry, &listing.entries)
+		writer->last_number = MAX(writer->last_number, entry->last);
+	return 0;
+}
+
 int writer_open(const char *path, struct store_writer **out, struct error *err)
 {
 	SCOPED(writer) struct store_writer *writer = xcalloc(1, sizeof(*writer));
-	SCOPED(store_listing) struct store_listing listing = { 0 };
 
 	writer->lock_fd = -1;
 	if (folders_make(path, FOLDER_MODE) < 0)
@@ -59,10 +103,8 @@ int writer_open(const char *path, struct store_writer **out, struct error *err)
 	if (store_open(path, &writer->store, err) < 0)
 		return err->code;
 	writer->folder_fd = store_folder_fd(writer->store);
-	if (take_lock(writer, err) < 0 || store_list(writer->store, &listing, err) < 0)
+	if (writer_hold(writer, err) < 0)
 		return err->code;
-	vec_for_each(entry, &listing.entries)
-		writer->last_number = entry->last;
 	*out = MOVE(writer);
 	return 0;
 }
@@ -156,6 +198,8 @@ u64 writer_add(struct store_writer *writer, const struct profile *profile, u64 f
 
 int writer_flush(struct store_writer *writer, struct error *err)
 {
+	if (writer_hold(writer, err) < 0)
+		return err->code;
 	for (const struct waiting *next; (next = writer->queue); drop_oldest(writer)) {
 		if (put_file(writer, next->entry.name, next->bytes, next->size, err) < 0)
 			return err->code;

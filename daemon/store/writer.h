@@ -14,6 +14,8 @@ void writer_free(struct store_writer *writer);
 DEFINE_SCOPED(writer, struct store_writer *, writer_free)
 
 const struct store *writer_store(const struct store_writer *writer);
+/* Makes the folder and takes its lock again, if somebody has removed either. */
+int writer_hold(struct store_writer *writer, struct error *err);
 
 /*
  * Gives @profile the next number, and queues it. A file replaces those of its event from the number

@@ -60,7 +60,11 @@ def test_samples_bear_their_unit_and_container_and_targets_add_up(tmp_path):
         assert profile.total == SAMPLES, (flags, profile)
         profile.require(0.95, lambda stack: frame in stack)
     assert daemon.query("--unit", shop, "-p", b.pid).profile.total == 0
-    assert daemon.query("--unit", shop[:-1]).profile.total == 0
+    mistyped = daemon.query("--unit", shop[:-1])
+    assert mistyped.profile.total == 0 and f"{mail}.service" in mistyped.stderr
+    both = sum(daemon.query("--unit", unit).profile.total for unit in (shop, mail))
+    assert daemon.query("--unit", f"{shop},{mail}").profile.total == both
+    assert daemon.query("--unit", shop, "--unit", mail).profile.total == both
 
 
 def test_target_that_starts_later_is_waited_for(tmp_path):

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+import time
 
 import pytest
 
@@ -45,6 +46,12 @@ def test_time_without_a_zone_is_local(store, monkeypatch):
     monkeypatch.setenv("TZ", "EST5EDT,M3.2.0,M11.1.0")
     result = query(store, "--since", "2026-07-01 08:00", "--until", "2026-07-01 08:00:10")
     assert result.profile.total == 100 and "2026-07-01 08:00:00 EDT" in result.stderr
+
+
+def test_range_may_end_at_a_time_of_day_that_is_yet_to_come(store):
+    since, until = (time.strftime("%H:%M", time.localtime(time.time() + 60 * minutes))
+                    for minutes in (-30, 10))
+    assert query(store, "--since", since, "--until", until).stdout == "main;lately 42\n"
 
 
 @pytest.mark.parametrize("flags", [
@@ -93,6 +100,7 @@ def test_reading_takes_no_privilege_but_the_group(store):
     (("--compare", "3h"), 1, "the range to compare with"),
     (("--store", "/nonexistent"), 1, "there is no store"),
     (("--since", "1h", "--until", "2h"), 2, "not after its start"),
+    (("--compare", "1M"), 2, "minutes or months"),
     (("--since", "03/04/2026"), 2, "the day or the month first"),
     (("--since", "2026-07-01", "12:00"), 2, "in quotes"),
     (("-e", "heat"), 2, "there is no event 'heat'"),

@@ -116,6 +116,22 @@ def test_store_stays_within_its_age_and_size(tmp_path, burner, stacks):
     assert 16 << 10 < sum(sizes[:-1]) <= 32 << 10 and (store / "notes.txt").exists()
 
 
+@pytest.mark.parametrize("remove", [
+    lambda store: store.rename(store.with_name("moved")),
+    lambda store: (store / "lock").unlink(),
+], ids=["folder", "lock"])
+def test_store_that_is_cleared_under_the_daemon_stays_its_own(tmp_path, burner, remove):
+    with Daemon(tmp_path, "-p", burner.pid, *QUICK) as daemon:
+        daemon.wait_for_windows(1)
+        remove(daemon.store)
+        burner.run("spin", 200)
+        daemon.wait_for_windows()
+        assert daemon.query().profile.total > 0
+        second = mixstack.run("daemon", "-p", burner.pid, "--store", daemon.store,
+                              "--socket", "off", "-d", "1")
+        assert second.status == 1 and "another daemon" in second.stderr
+
+
 @pytest.mark.parametrize("damage", [
     lambda data: data[:len(data) // 2],
     lambda data: data[:-20] + bytes([data[-20] ^ 1]) + data[-19:],

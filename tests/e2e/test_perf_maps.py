@@ -149,7 +149,8 @@ def test_perf_names_java_methods(jdk, tmp_path):
             written.unlink(missing_ok=True)
 
     assert shares.get(BURN, 0) > 0.8, shares
-    assert {"Interpreter", "call_stub", "jbyte_disjoint_arraycopy"} <= set(names)
+    assert {"Interpreter", "call_stub"} <= set(names)
+    assert {"jbyte_disjoint_arraycopy", "jbyte_disjoint_arraycopy_avx3"} & set(names)
 
 
 @pytest.mark.parametrize("ending", ["exit", "signal"])

@@ -150,8 +150,9 @@ struct judgement trend_judge(const struct trend *trend, struct trend_scale scale
 		scale.points - first > MIN_GROWTH_POINTS
 			? rate_by_series(trend, scale, first, seconds, judgement.mean_age_seconds)
 			: rate_by_ages(trend);
+	/* Pauses vary, so the last one may take over half of a short capture. */
 	bool still_keeps = judgement.kept_share >= 0.5 &&
-			   trend->live_bytes[scale.points / 2] < trend->final_bytes;
+			   trend->live_bytes[scale.points / 3] < trend->final_bytes;
 
 	if (rate && is_proven(trend)) {
 		judgement.verdict = VERDICT_GROWING;

@@ -184,3 +184,15 @@ int main(void)
 
 	return cmocka_run_group_tests_name("trend", tests, NULL, NULL);
 }
+
+TEST(unproven_blocks_are_suspect_though_the_last_pause_began_before_the_middle)
+{
+	struct trend leak = trend_of((struct stream){ 0, 1, 50, FOREVER }), pool = leak;
+	struct trend second_window = trend_of((struct stream){ 27, 28, 50, FOREVER });
+
+	trend_add(&leak, &second_window);
+	leak.unproven_bytes = leak.final_bytes;
+	pool.unproven_bytes = pool.final_bytes;
+	assert_int_equal(trend_judge(&leak, scale, SECONDS * NS_PER_S).verdict, VERDICT_SUSPECT);
+	assert_int_equal(trend_judge(&pool, scale, SECONDS * NS_PER_S).verdict, VERDICT_LEVEL);
+}

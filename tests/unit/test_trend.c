@@ -171,20 +171,6 @@ TEST(mappings_are_judged_by_their_ages_alone)
 	}
 }
 
-int main(void)
-{
-	const struct CMUnitTest tests[] = {
-		cmocka_unit_test(each_kind_of_history_gets_its_verdict),
-		cmocka_unit_test(one_block_that_keeps_being_resized_grows),
-		cmocka_unit_test(buffer_that_keeps_doubling_grows),
-		cmocka_unit_test(process_that_died_is_judged_over_its_own_life),
-		cmocka_unit_test(blocks_whose_frees_may_have_been_missed_are_no_proven_leak),
-		cmocka_unit_test(mappings_are_judged_by_their_ages_alone),
-	};
-
-	return cmocka_run_group_tests_name("trend", tests, NULL, NULL);
-}
-
 TEST(unproven_blocks_are_suspect_though_the_last_pause_began_before_the_middle)
 {
 	struct trend leak = trend_of((struct stream){ 0, 1, 50, FOREVER }), pool = leak;
@@ -195,4 +181,20 @@ TEST(unproven_blocks_are_suspect_though_the_last_pause_began_before_the_middle)
 	pool.unproven_bytes = pool.final_bytes;
 	assert_int_equal(trend_judge(&leak, scale, SECONDS * NS_PER_S).verdict, VERDICT_SUSPECT);
 	assert_int_equal(trend_judge(&pool, scale, SECONDS * NS_PER_S).verdict, VERDICT_LEVEL);
+}
+
+int main(void)
+{
+	const struct CMUnitTest tests[] = {
+		cmocka_unit_test(each_kind_of_history_gets_its_verdict),
+		cmocka_unit_test(one_block_that_keeps_being_resized_grows),
+		cmocka_unit_test(buffer_that_keeps_doubling_grows),
+		cmocka_unit_test(process_that_died_is_judged_over_its_own_life),
+		cmocka_unit_test(blocks_whose_frees_may_have_been_missed_are_no_proven_leak),
+		cmocka_unit_test(
+			unproven_blocks_are_suspect_though_the_last_pause_began_before_the_middle),
+		cmocka_unit_test(mappings_are_judged_by_their_ages_alone),
+	};
+
+	return cmocka_run_group_tests_name("trend", tests, NULL, NULL);
 }

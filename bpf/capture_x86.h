@@ -54,25 +54,40 @@ static __always_inline void capture_begin(struct walk *w, struct task_struct *ta
 			    .pid = pid,
 			    .serial = serial,
 			    .tid = process_tid(task) },
-		.cgroup_id = bpf_get_current_cgroup_id(),
+		.cgroup_id = task == bpf_get_current_task_btf() ? bpf_get_current_cgroup_id() : 0,
 	};
-	bpf_get_current_comm(w->record.thread, COMM_BYTES);
+	BPF_CORE_READ_STR_INTO(&w->record.thread, task, comm);
 	BPF_CORE_READ_STR_INTO(&w->record.process, task, group_leader, comm);
 	walk_begin(w, 0);
 }
 
-static __always_inline void capture_end(struct walk *w)
+/* Returns the time since capture_begin(). */
+static __always_inline u64 capture_end(struct walk *w)
 {
-	__sync_fetch_and_add(&walking_ns, bpf_ktime_get_ns() - w->record.header.time_ns);
+	u64 spent_ns = bpf_ktime_get_ns() - w->record.header.time_ns;
+
+	__sync_fetch_and_add(&walking_ns, spent_ns);
 	capture_release_scratch(w);
+	return spent_ns;
+}
+
+/* Takes the result of a helper that has put the kernel's pcs into the data. */
+static __always_inline void capture_keep_kernel_stack(struct walk *w, long bytes)
+{
+	w->record.kernel_count = bytes > 0 ? (u64)bytes / sizeof(u64) : 0;
+	walk_begin(w, (w->record.kernel_count + 1) / 2);
 }
 
 static __always_inline void capture_kernel_stack(struct walk *w, void *context)
 {
-	long bytes = bpf_get_stack(context, w->data, MAX_KERNEL_FRAMES * sizeof(u64), 0);
+	capture_keep_kernel_stack(
+		w, bpf_get_stack(context, w->data, MAX_KERNEL_FRAMES * sizeof(u64), 0));
+}
 
-	w->record.kernel_count = bytes > 0 ? (u64)bytes / sizeof(u64) : 0;
-	walk_begin(w, (w->record.kernel_count + 1) / 2);
+static __always_inline bool capture_has_user_stack(struct task_struct *task)
+{
+	return task->mm && !(task->flags & (PF_KTHREAD | PF_EXITING)) &&
+	       !BPF_CORE_READ_BITFIELD(task, in_execve);
 }
 
 static __always_inline u64 capture_trampoline(struct task_struct *task)
@@ -144,10 +159,9 @@ __noinline int capture_undo_probes(struct walk *w)
 }
 
 /* Returns whether the thread runs 64-bit code. */
-__noinline int capture_registers(struct walk *w, int point)
+static __always_inline bool capture_registers_of(struct walk *w, struct task_struct *task,
+						 int point)
 {
-	REQUIRE(w);
-	struct task_struct *task = bpf_get_current_task_btf();
 	struct pt_regs *saved = (struct pt_regs *)w->header;
 	struct walk_start *start = &w->start;
 	u64 *to = start->registers;
@@ -182,6 +196,12 @@ __noinline int capture_registers(struct walk *w, int point)
 	start->continuation_entry = 0;
 	start->deopt_frames = 0;
 	return (u16)saved->cs != USER_32_BIT_CS;
+}
+
+__noinline int capture_registers(struct walk *w, int point)
+{
+	REQUIRE(w);
+	return capture_registers_of(w, bpf_get_current_task_btf(), point);
 }
 
 static long capture_step(u32 index, struct walk **w)
@@ -282,4 +302,21 @@ __noinline int capture_submit(struct walk *w)
 
 	return !bpf_ringbuf_output(&records, &w->record, sizeof(w->record) + size,
 				   is_urgent ? BPF_RB_FORCE_WAKEUP : BPF_RB_NO_WAKEUP);
+}
+
+/* Another thread's memory is out of reach, so this sends what user space needs to walk it. */
+static __always_inline bool capture_submit_sleeper(struct walk *w, struct task_struct *task)
+{
+	u64 size = w->now.slot * sizeof(struct raw_frame);
+
+	if (!capture_registers_of(w, task, CAPTURE_INTERRUPTED))
+		return false;
+	w->start.trampoline = 0;
+	w->record.is_asleep = true;
+	OPAQUE(size);
+	if (size > WALK_FRAME_SLOTS * sizeof(struct raw_frame))
+		return false;
+	bpf_probe_read_kernel(w->data + size, sizeof(w->start), &w->start);
+	return !bpf_ringbuf_output(&records, &w->record,
+				   sizeof(w->record) + size + sizeof(w->start), BPF_RB_NO_WAKEUP);
 }

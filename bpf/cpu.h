@@ -1,16 +1,19 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
-/* The trigger for CPU profiles: a timer on each CPU. */
+/* The trigger for time on a CPU: a timer on each. */
 #pragma once
 
-#include "bpf/capture_x86.h"
+#include "bpf/jvm_probes.h"
+
+/* What a tick weighs: one sample, or its time. */
+const volatile u64 tick_value = 1;
+const volatile bool ticks_are_for_safepoints = false;
 
 SEC("perf_event")
 int on_cpu_tick(struct bpf_perf_event_data *context)
 {
 	struct task_struct *task = bpf_get_current_task_btf();
 	u32 pid = process_pid(task), serial = 0;
-	bool has_user_stack = task->mm && !(task->flags & (PF_KTHREAD | PF_EXITING)) &&
-			      !BPF_CORE_READ_BITFIELD(task, in_execve);
+	bool has_user_stack = capture_has_user_stack(task);
 
 	if (!pid)
 		return 0;
@@ -24,18 +27,21 @@ int on_cpu_tick(struct bpf_perf_event_data *context)
 		/* No watch is made here, since the exit that would remove it may have passed. */
 		return 0;
 	}
+	if (ticks_are_for_safepoints && !safepoint_waits_for(task, serial))
+		return 0;
 
 	struct walk *w = capture_timer_scratch();
 	if (!w)
-		return count_drop(DROP_NO_SCRATCH, 1);
+		return count_drop(DROP_NO_SCRATCH, tick_value);
 
 	capture_begin(w, task, RECORD_SAMPLE, pid, serial);
+	w->record.value = tick_value;
 	if ((s64)context->regs.ip < 0)
 		capture_kernel_stack(w, context);
 	if (has_user_stack && !(task->flags & PF_IO_WORKER))
 		capture_user_stack(w, CAPTURE_INTERRUPTED);
 	if (!capture_submit(w))
-		count_drop(DROP_RING_FULL, 1);
-	capture_end(w);
+		count_drop(DROP_RING_FULL, tick_value);
+	__sync_fetch_and_add(&tick_walking_ns, capture_end(w));
 	return 0;
 }

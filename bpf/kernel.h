@@ -85,6 +85,8 @@ struct thread_struct {
 } KERNEL_TYPE;
 
 struct task_struct {
+	unsigned int __state;
+	unsigned int on_cpu; /* unsigned, so that libbpf fits the load to its size, which varies */
 	unsigned int flags;
 	struct mm_struct *mm;
 	unsigned int in_execve : 1;
@@ -96,4 +98,8 @@ struct task_struct {
 	struct signal_struct *signal;
 	struct uprobe_task *utask;
 	struct thread_struct thread;
+} KERNEL_TYPE;
+
+struct bpf_iter__task {
+	struct task_struct *task;
 } KERNEL_TYPE;

@@ -13,8 +13,11 @@ const volatile u32 pid_namespace = 0;
 /* Whether every process is sampled, and not only those that user space has named. */
 const volatile bool watch_strangers = false;
 
+/* Set between a capture's start and its end, for the triggers that attach when they load. */
+bool triggers_are_live;
 u32 last_serial;
 u64 walking_ns;
+u64 tick_walking_ns; /* the part of that which is the timer's */
 struct drop_total drops[DROP_COUNT];
 
 struct {

@@ -13,7 +13,7 @@ static const struct command {
 	int (*run)(int argc, char **argv);
 	const char *purpose;
 } commands[] = {
-	{ "record", command_record, "shows where a process uses CPU" },
+	{ "record", command_record, "shows where a process uses CPU, waits or allocates" },
 	{ "leaks", command_leaks, "shows where it allocates native memory that stays live" },
 	{ "memory", command_memory, "says at once where its resident memory is" },
 	{ "top", command_top, "shows the hottest frames, live" },

@@ -18,9 +18,8 @@ _mixstack_words() {
 	*:-p | *:--pid) _mixstack_pids "$program" ;;
 	memory:-o | memory:--output) echo text json ;;
 	*:-o | *:--output) echo folded html svg pprof speedscope json text ;;
-	convert:-e | convert:--event | diff:-e | diff:--event) echo cpu offcpu wall alloc lock ttsp leaks ;;
-	query:-e | query:--event) echo cpu leaks ;;
-	*:-e | *:--event) echo cpu ;;
+	record:-e | record:--event) echo cpu offcpu wall alloc lock ttsp ;;
+	*:-e | *:--event) echo cpu offcpu wall alloc lock ttsp leaks ;;
 	*:--by) echo frame process thread ;;
 	*:-s | *:--sort) echo self total ;;
 	*:--user) compgen -u ;;

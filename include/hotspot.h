@@ -11,6 +11,13 @@
 #define HOTSPOT_CONST_METHOD_BYTES 64
 #define HOTSPOT_SYMBOL_BYTES 128
 
+/* Values of a JavaThread's state. Each has a state of transition just above it. */
+enum {
+	THREAD_IN_VM = 6,
+	THREAD_IN_JAVA = 8,
+	THREAD_BLOCKED = 10,
+};
+
 struct hotspot_heap {
 	u64 low, high;
 	u64 segment_map;
@@ -55,6 +62,8 @@ struct hotspot_thread_layout {
 	u16 wrapper_anchor;
 	u16 saved_exception_pc;
 	u16 continuation_entry;
+	u16 state;
+	u16 tlab_top, tlab_end; /* 0 if they are unknown */
 	/* The frames that a deoptimization is about to fill in. */
 	u16 deopt_frames; /* 0 if the rest is unknown */
 	u16 deopt_count, deopt_first_method, deopt_stride;
@@ -63,12 +72,25 @@ struct hotspot_thread_layout {
 /* Virtual threads. @tail is 0 if the frozen frames can't be read. */
 struct hotspot_continuation_layout {
 	u64 return_barrier;
-	u64 oop_base;
 	u16 tail;
 	u16 chunk_parent, chunk_sp, chunk_bottom, chunk_stack;
-	u8 oop_shift;
+};
+
+/* Objects, and the locks that threads wait for. @park_blocker is 0 if those can't be read. */
+struct hotspot_object_layout {
+	u64 oop_base, klass_base;
+	u64 class_klass; /* java.lang.Class */
+	u16 mirror_klass;
+	u16 pending_monitor, thread_object; /* in a JavaThread */
+	u16 monitor_object;
+	u16 park_blocker; /* in a java.lang.Thread */
+	u8 oop_shift, klass_shift;
 	bool oops_are_narrow;
 	bool oops_are_shifted; /* generational ZGC */
+	bool klasses_are_narrow;
+	bool headers_are_compact;
+	bool monitors_are_in_table;		    /* and not in the object's header */
+	bool thread_has_handle, monitor_has_handle; /* which points to a slot with the reference */
 };
 
 struct hotspot_layout {
@@ -78,10 +100,12 @@ struct hotspot_layout {
 	u64 call_stub_return;
 	u64 unload_count; /* the address of a count that rises before any class in use is unloaded
 			   */
+	u64 safepoint_state; /* its address, or 0 */
 	struct hotspot_blob_layout blob;
 	struct hotspot_method_layout method;
 	struct hotspot_thread_layout thread;
 	struct hotspot_continuation_layout continuation;
+	struct hotspot_object_layout object;
 	s16 bcp_slot; /* from an interpreted frame's rbp */
 	u8 log2_segment;
 };
@@ -219,4 +243,10 @@ SHARED_INLINE u32 hotspot_method_check(u64 const_method, u32 code_size, u64 clas
 {
 	return hash_mix(hash_mix(hash_mix(const_method, code_size), class_name_hash), name_hash) |
 	       1;
+}
+
+/* What tells a class from another that later gets its address. 0 if its name could not be read. */
+SHARED_INLINE u32 hotspot_class_check(u64 name_hash)
+{
+	return name_hash ? hash_mix(0, name_hash) | 1 : 0;
 }

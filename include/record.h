@@ -18,6 +18,7 @@ enum raw_kind {
 	RAW_STUB,	  /* address: the pc; check: hotspot_blob_check(), or 0 for the call stub */
 	RAW_CONTINUATION, /* where a virtual thread's frames meet its carrier's */
 	RAW_GAP,	  /* address: the pc at which the walk failed; offset: enum gap */
+	RAW_CLASS,	  /* address: the Klass, or 0; check: hotspot_class_check() */
 };
 
 /* Why frames are missing. */
@@ -94,11 +95,14 @@ struct walk_start {
 };
 
 enum record_type {
-	RECORD_SAMPLE,	   /* a stack_record: one tick of the timer */
+	RECORD_SAMPLE,	   /* a stack_record: a tick of the timer, or an allocation */
 	RECORD_LEAK_STACK, /* a stack_record: the first block with the ledger's key in @key */
 	RECORD_EXIT,	   /* only a record_header */
 	RECORD_REGION,	   /* a region_record */
 	RECORD_PROBES_END, /* only a record_header: the thread that probes followed has exited */
+	RECORD_WAIT_STACK, /* a stack_record: where the wait with the id in @key is spent */
+	RECORD_WAIT,	   /* a wait_record */
+	RECORD_SAFEPOINT,  /* a safepoint_record */
 };
 
 struct record_header {
@@ -116,14 +120,30 @@ struct record_header {
 struct stack_record {
 	struct record_header header;
 	u64 key;
-	u64 cgroup_id; /* in the unified hierarchy */
+	u64 value;	       /* a sample's weight */
+	u64 cgroup_id;	       /* in the unified hierarchy; 0 if it is not known */
+	struct raw_frame leaf; /* a RAW_CLASS, or all zero */
 	char process[COMM_BYTES];
 	char thread[COMM_BYTES];
 	u16 kernel_count;
 	u16 frame_count;
 	u32 copy_bytes;
-	u32 site; /* leaks: which allocator function */
-	u32 unused;
+	u32 site;      /* leaks: which allocator function */
+	u32 is_asleep; /* so there are no frames or copy, but a walk_start for its live stack */
+};
+
+/* Time that a thread spent off its CPU, since the last record of the same wait. */
+struct wait_record {
+	struct record_header header;
+	u64 id;
+	u64 blocked_ns, queued_ns;
+	u32 count;
+	u32 is_over;
+};
+
+struct safepoint_record {
+	struct record_header header;
+	u64 delay_ns;
 };
 
 /* A change to the anonymous memory of a process: one range went, and then another came. */
@@ -154,6 +174,7 @@ enum drop {
 	DROP_STACKS_FULL,
 	DROP_FREE, /* so a block that is in the ledger may be gone */
 	DROP_UNMAP,
+	DROP_TOO_MANY_THREADS,
 	DROP_COUNT,
 };
 

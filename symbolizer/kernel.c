@@ -15,6 +15,7 @@ struct kernel_range {
 struct kernel_symbols {
 	VEC(struct kernel_symbol) functions;
 	VEC(struct kernel_range) ranges; /* of the kernel's own code and of its modules */
+	struct kernel_range scheduler;
 	char *names;
 	size_t names_size;
 };
@@ -48,6 +49,10 @@ static void read_functions(struct kernel_symbols *symbols, FILE *kallsyms)
 			text.begin = address;
 		else if (strcmp(name, "_etext") == 0)
 			text.end = address;
+		else if (strcmp(name, "__sched_text_start") == 0)
+			symbols->scheduler.begin = address;
+		else if (strcmp(name, "__sched_text_end") == 0)
+			symbols->scheduler.end = address;
 		/* The padding before each function has a symbol too, and never runs. */
 		if (text_starts_with(name, "__pfx_"))
 			continue;
@@ -85,6 +90,11 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
 bool kernel_symbols_are_hidden(const struct kernel_symbols *symbols)
 {
 	return !symbols->functions.count;
+}
+
+bool kernel_symbols_in_scheduler(const struct kernel_symbols *symbols, u64 pc)
+{
+	return pc >= symbols->scheduler.begin && pc < symbols->scheduler.end;
 }
 
 const char *kernel_symbols_at(const struct kernel_symbols *symbols, u64 pc)

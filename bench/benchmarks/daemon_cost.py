@@ -16,6 +16,7 @@ from harness.workload import start_java, start_mixed
 
 from .. import programs
 from ..bpf_cost import map_bytes, program_seconds, program_statistics
+from ..cpu_time import thread_seconds
 from ..figure import MIB, Figure
 
 WARM_UP_SECONDS = 20
@@ -23,12 +24,6 @@ SECONDS = 60
 # Each turn starts three programs.
 CHURN = 'read -r go; while :; do ls /usr/bin | wc -l >/dev/null; sleep 0.1; echo; done'
 PROGRAMS_PER_TURN = 3
-
-
-def _cpu_seconds(pids: list[int]) -> float:
-    """From the scheduler's own count, which has nanoseconds."""
-    return sum(int(path.read_text().split()[0]) for pid in pids
-               for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
 
 
 def _memory_bytes(pids: list[int]) -> int:
@@ -67,9 +62,9 @@ def run() -> Iterator[Figure]:
 
         time.sleep(WARM_UP_SECONDS)
         pids = [daemon.pid, *children_of(daemon.pid)]
-        before = _cpu_seconds(pids), program_seconds(pids[1]), len(churn.stdout)
+        before = thread_seconds(pids), program_seconds(pids[1]), len(churn.stdout)
         time.sleep(SECONDS)
-        own, in_bpf = _cpu_seconds(pids) - before[0], program_seconds(pids[1]) - before[1]
+        own, in_bpf = thread_seconds(pids) - before[0], program_seconds(pids[1]) - before[1]
         started = PROGRAMS_PER_TURN * (len(churn.stdout) - before[2])
         resident, maps = _memory_bytes(pids), map_bytes(pids[1])
         daemon.stop()

@@ -56,23 +56,9 @@ WALK_INLINE int continuation_give_up(struct walk *w)
 WALK_STEP u64 continuation_read_reference(struct walk *w, u64 address)
 {
 	REQUIRE(w);
-	const struct hotspot_continuation_layout *at = &w->target.jvm.continuation;
-
 	if (!access_memory(w, &w->word, sizeof(w->word), address))
 		return ~0ULL;
-
-	u64 reference = w->word;
-
-	if (at->oops_are_narrow)
-		return (u32)reference ? at->oop_base + ((u64)(u32)reference << (at->oop_shift & 7))
-				      : 0;
-	if (!at->oops_are_shifted)
-		return reference;
-	/* One of bits 12 to 15 is set, and the address begins just above it. */
-	for (int shift = 13; shift < 16; shift++)
-		if (reference >> (shift - 1) & 1)
-			return reference >> shift;
-	return reference >> 16;
+	return object_decode(&w->target.jvm.object, w->word);
 }
 
 /* Moves to the newest frame in @chunk or its parents, or else on to the carrier. */

@@ -2,7 +2,7 @@
 /* What the walker takes from the JavaThread: above all the anchor, which bridges a gap. */
 #pragma once
 
-#include "bpf/walker/walk.h"
+#include "bpf/walker/object.h"
 
 /* The thread may be one of the collector's, which is smaller, so nothing read here is trusted. */
 WALK_STEP int java_thread_load(struct walk *w)
@@ -15,10 +15,8 @@ WALK_STEP int java_thread_load(struct walk *w)
 		return 0;
 	start->thread_is_loaded = true;
 
-	u64 thread = at->tls ? walk_read_word(w, start->thread_pointer + at->tls) : 0;
+	u64 thread = object_java_thread(w, at, start->thread_pointer);
 
-	if (thread && at->tls_indirect)
-		thread = walk_read_word(w, thread + at->tls_indirect - 1);
 	if (!thread)
 		return 0;
 	start->anchor.sp = walk_read_word(w, thread + at->anchor + at->anchor_sp);

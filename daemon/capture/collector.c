@@ -81,7 +81,7 @@ static u32 own_id(struct collector *collector, struct frame_source *source, u32 
 
 void collector_stack(struct collector *collector, const struct stack_record *record,
 		     const struct labels *labels, struct frame_source *source, u32 *frames,
-		     u32 depth)
+		     u32 depth, u64 count)
 {
 	LOCKED(&collector->lock);
 	struct profile_origin origin = origin_of(collector, record, labels);
@@ -97,7 +97,8 @@ void collector_stack(struct collector *collector, const struct stack_record *rec
 		keep_leak_stack(collector, record->key, origin, frames, depth);
 	else
 		profile_add_sample(collector->profile,
-				   &(struct profile_sample){ origin, frames, depth, 1, 1, NULL });
+				   &(struct profile_sample){ origin, frames, depth, record->value,
+							     count, NULL });
 }
 
 void collector_loss(struct collector *collector, const char *reason, u64 value, u64 count)

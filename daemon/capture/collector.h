@@ -23,7 +23,7 @@ struct frame_source {
  */
 void collector_stack(struct collector *collector, const struct stack_record *record,
 		     const struct labels *labels, struct frame_source *source, u32 *frames,
-		     u32 depth);
+		     u32 depth, u64 count);
 void collector_loss(struct collector *collector, const char *reason, u64 value, u64 count);
 /* Tells the user, once, and keeps the text with the result. */
 void collector_warn(struct collector *collector, const char *format, ...) PRINTF_LIKE(2);

@@ -34,7 +34,7 @@ static char *remember_or_recall(struct label_cache *cache, u64 id, char *cgroups
 	if (!cgroups)
 		return slot->id == id && slot->cgroups ? xstrdup(slot->cgroups) : NULL;
 	/* Where there are older hierarchies too, the id does not settle the container. */
-	if (text_starts_with(cgroups, "0::")) {
+	if (id && text_starts_with(cgroups, "0::")) {
 		free(slot->cgroups);
 		slot->cgroups = xstrdup(cgroups);
 		slot->id = id;
@@ -45,7 +45,8 @@ static char *remember_or_recall(struct label_cache *cache, u64 id, char *cgroups
 void labels_update(struct labels *labels, struct label_cache *cache, struct target *target,
 		   bool is_jvm, const struct stack_record *record)
 {
-	bool has_moved = labels->cgroup_id != record->cgroup_id;
+	u64 cgroup_id = record->cgroup_id ?: labels->cgroup_id;
+	bool has_moved = labels->cgroup_id != cgroup_id;
 
 	if (is_jvm && !labels->knows_main_class)
 		labels->main_class = identity_main_class(target);
@@ -55,10 +56,10 @@ void labels_update(struct labels *labels, struct label_cache *cache, struct targ
 		return;
 
 	SCOPED(free)
-	char *cgroups = remember_or_recall(cache, record->cgroup_id,
-					   target ? identity_cgroups(target) : NULL);
+	char *cgroups =
+		remember_or_recall(cache, cgroup_id, target ? identity_cgroups(target) : NULL);
 
-	labels->cgroup_id = record->cgroup_id;
+	labels->cgroup_id = cgroup_id;
 	labels->read_at_ns = record->header.time_ns;
 	if (!cgroups && !has_moved)
 		return;

@@ -134,10 +134,11 @@ void naming_add(struct naming *naming, const struct named_frame *frame)
 }
 
 void naming_add_kernel(struct naming *naming, const struct kernel_symbols *symbols, const u64 *pcs,
-		       u32 count)
+		       u32 count, bool are_all_returns)
 {
 	for (u32 i = 0; i < count; i++) {
-		struct raw_frame key = { .address = pcs[i] - (i > 0), .info = KEY_KERNEL };
+		struct raw_frame key = { .address = pcs[i] - (i > 0 || are_all_returns),
+					 .info = KEY_KERNEL };
 		const struct known_frame *known = recall(naming, &key);
 
 		if (!known) {
@@ -202,6 +203,13 @@ static bool add_java(struct naming *naming, const struct code_view *code,
 	return !known->misleads;
 }
 
+void naming_add_class(struct naming *naming, const struct code_view *code,
+		      const struct raw_frame *class)
+{
+	if (raw_kind(class) == RAW_CLASS)
+		add_java(naming, code, class);
+}
+
 static bool add_native(struct naming *naming, const struct code_view *code,
 		       const struct mapping *mapping, const struct raw_frame *raw)
 {
@@ -247,19 +255,21 @@ struct file *naming_add_user(struct naming *naming, const struct code_view *code
 }
 
 void naming_submit(struct naming *naming, const struct stack_record *record,
-		   const struct labels *labels)
+		   const struct labels *labels, u64 count)
 {
 	u32 *ids = naming->frames.items;
-	size_t count = naming->frames.count;
+	size_t depth = naming->frames.count;
 
-	for (size_t i = 0; i < count / 2; i++) {
+	for (size_t i = 0; i < depth / 2; i++) {
 		u32 leafward = ids[i];
 
-		ids[i] = ids[count - 1 - i];
-		ids[count - 1 - i] = leafward;
+		ids[i] = ids[depth - 1 - i];
+		ids[depth - 1 - i] = leafward;
 	}
-	collector_stack(naming->collector, record, labels, &naming->source, ids, count);
-	if (HASH_COUNT(naming->known) >= MAX_KNOWN_FRAMES ||
-	    naming->source.ids.count >= MAX_KNOWN_FRAMES)
+	collector_stack(naming->collector, record, labels, &naming->source, ids, depth, count);
+	if (naming->keeps_ids && HASH_COUNT(naming->known) >= MAX_KNOWN_FRAMES)
+		hash_free(naming->known, free);
+	else if (!naming->keeps_ids && (HASH_COUNT(naming->known) >= MAX_KNOWN_FRAMES ||
+					naming->source.ids.count >= MAX_KNOWN_FRAMES))
 		naming_clear(naming);
 }

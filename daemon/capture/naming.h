@@ -8,6 +8,7 @@
 struct naming {
 	struct collector *collector;
 	struct frame_source source;
+	bool keeps_ids; /* since stacks are held on to */
 	struct known_frame *known;
 	VEC(u32) frames; /* ids of the stack that is being named, the leaf first */
 };
@@ -22,9 +23,11 @@ void naming_pin(struct naming *naming, const struct code_view *code, const struc
 void naming_begin(struct naming *naming);
 void naming_add(struct naming *naming, const struct named_frame *frame);
 void naming_add_kernel(struct naming *naming, const struct kernel_symbols *symbols, const u64 *pcs,
-		       u32 count);
+		       u32 count, bool are_all_returns);
+void naming_add_class(struct naming *naming, const struct code_view *code,
+		      const struct raw_frame *class);
 /* Returns a file that must be loaded first, or else NULL. */
 struct file *naming_add_user(struct naming *naming, const struct code_view *code,
 			     const struct raw_frame *frames, u32 count);
 void naming_submit(struct naming *naming, const struct stack_record *record,
-		   const struct labels *labels);
+		   const struct labels *labels, u64 count);

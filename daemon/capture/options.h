@@ -10,6 +10,10 @@
 #define MIN_INTERVAL_NS (100 * NS_PER_US)
 #define MAX_INTERVAL_NS (60 * NS_PER_S)
 #define DEFAULT_SAMPLE_BYTES (64 << 10)
+/* A safepoint is rarely held up for long, and a tick outside one costs next to nothing. */
+#define SAFEPOINT_INTERVAL_NS NS_PER_MS
+#define DEFAULT_WAIT_BUDGET 0.01
+#define DEFAULT_JVM_PROBE_BUDGET 0.02
 
 struct capture_options {
 	enum profile_event event;
@@ -17,6 +21,7 @@ struct capture_options {
 	u64 interval_ns;
 	u64 sample_bytes;
 	u64 older_ns;
+	u64 min_wait_ns;
 	double budget; /* a share of one core; 0 for no limit */
 	VEC(struct pair) pairs;
 	bool no_return_probes;
@@ -29,6 +34,26 @@ struct capture_options {
 	char **command;			  /* ends with NULL; or NULL itself */
 	const char *user;
 };
+
+static inline bool event_uses_timers(enum profile_event event)
+{
+	return event == EVENT_CPU || event == EVENT_WALL || event == EVENT_TTSP;
+}
+
+static inline bool event_uses_waits(enum profile_event event)
+{
+	return event == EVENT_OFFCPU || event == EVENT_WALL || event == EVENT_LOCK;
+}
+
+static inline bool event_uses_jvm_probes(enum profile_event event)
+{
+	return event == EVENT_ALLOC || event == EVENT_TTSP;
+}
+
+static inline double event_default_budget(enum profile_event event)
+{
+	return event_uses_waits(event) ? DEFAULT_WAIT_BUDGET : DEFAULT_JVM_PROBE_BUDGET;
+}
 
 static inline bool capture_options_have_target(const struct capture_options *options)
 {

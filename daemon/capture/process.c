@@ -1,15 +1,12 @@
-#include "daemon/capture/process.h"
+/* A process's life as a queue of tasks: its mappings, its files, and the stacks that wait for them.
+ */
+#include "daemon/capture/process_state.h"
 
 #include <utlist.h>
 
 #include "common/clock.h"
-#include "common/log.h"
 #include "daemon/capture/leaks/tracer.h"
-#include "daemon/capture/naming.h"
 #include "daemon/capture/publish.h"
-
-/* A starting JVM runs a few stubs before it can be read. This many stacks wait for that. */
-#define MAX_EARLY_STACKS 32
 
 /* Work for a process's strand. Which fields count depends on @run. */
 struct task {
@@ -30,33 +27,6 @@ struct task {
 	u64 data[];
 };
 
-struct process {
-	struct process_context *context;
-	struct strand *strand;
-	size_t backlog_bytes; /* shared with the thread that posts */
-
-	u32 serial, published_chunks;
-	struct target target;
-	struct address_space *space;
-	struct naming naming;
-	struct labels labels;
-
-	struct file *libjvm;
-	u64 libjvm_bias;
-	struct jvm *jvm;
-	u32 interpreter_table;
-	bool jvm_is_unreadable, tracer_knows_jvm;
-	u64 jvm_tried_at_ns;
-
-	struct perf_map *perf_map;
-	u64 perf_map_read_at_ns;
-
-	struct task *waiting_stacks;
-	u32 early_stack_count; /* of the times that one has waited */
-	VEC(u32) awaited_files;
-	bool has_ended;
-};
-
 static void publish_learned(void *context, u64 pc, u32 check, const struct unwind_rule *rule)
 {
 	struct process *process = context;
@@ -65,7 +35,7 @@ static void publish_learned(void *context, u64 pc, u32 check, const struct unwin
 		     rule);
 }
 
-static struct code_view view_of(struct process *process, const struct address_space *space)
+struct code_view process_view(struct process *process, const struct address_space *space)
 {
 	u32 anonymous_table = TABLE_FRAME_POINTER;
 
@@ -84,9 +54,9 @@ static struct code_view view_of(struct process *process, const struct address_sp
 	};
 }
 
-static void publish(struct process *process)
+void process_publish(struct process *process)
 {
-	struct code_view code = view_of(process, process->space);
+	struct code_view code = process_view(process, process->space);
 
 	if (process->serial && !process->has_ended)
 		publish_code(process->context->bpf, process->serial, &code,
@@ -97,6 +67,12 @@ static void process_free(struct process *process)
 {
 	struct process_context *context = process->context;
 
+	waits_clear(&process->waits);
+	if (process->probes.count)
+		triggers_probe_jvm(context->triggers, process->target.pid, NULL, false,
+				   &process->probes);
+	if (context->triggers && process->libjvm)
+		triggers_forget_jvm(context->triggers, process->target.pid);
 	if (process->serial)
 		publish_withdraw(context->bpf, process->serial, process->published_chunks);
 	if (process->jvm) {
@@ -149,7 +125,7 @@ static void post_number(struct process *process, void (*run)(struct process *, s
 
 static void on_file_loaded(struct process *process, struct task *task);
 
-static void await_file(struct process *process, struct file *file)
+void process_await_file(struct process *process, struct file *file)
 {
 	vec_for_each(id, &process->awaited_files)
 		if (*id == file_id(file))
@@ -162,147 +138,19 @@ static void await_file(struct process *process, struct file *file)
 	file_load(file, &process->target, process->strand, &task->job);
 }
 
-static void open_jvm(struct process *process)
+/* What it adds to the profile's total. A leak's or a wait's stack has no weight of its own. */
+static u64 value_of(const void *record)
 {
-	struct process_context *context = process->context;
-	struct error err;
+	const struct wait_record *wait = record;
 
-	process->jvm_tried_at_ns = now_ns();
-
-	int result = target_open_memory(&process->target, &err)
-			     ?: jvm_open(&process->target, file_module(process->libjvm),
-					 process->libjvm_bias, &process->jvm, &err);
-
-	if (result == 0) {
-		log_debug("pid %u is HotSpot %s", process->target.pid, jvm_version(process->jvm));
-		process->interpreter_table = files_new_table_id(context->files);
-	} else if (result != -EAGAIN &&
-		   programs_serial(context->bpf, process->target.pid) == process->serial) {
-		process->jvm_is_unreadable = true;
-		collector_warn(context->collector,
-			       "Java frames of pid %u are missing, since its JVM can't be read: %s",
-			       process->target.pid, err.text);
-	}
-	publish(process);
-	/* This comes last, since it waits for the kernel. */
-	if (result == 0)
-		files_add_table(context->files, process->interpreter_table,
-				jvm_interpreter_table(process->jvm));
+	return wait->header.type == RECORD_WAIT ? wait->blocked_ns + wait->queued_ns
+						: ((const struct stack_record *)record)->value;
 }
 
-static bool jvm_is_starting(const struct process *process)
+static void on_wait(struct process *process, struct task *task)
 {
-	return process->libjvm && file_is_loaded(process->libjvm) && !process->jvm &&
-	       !process->jvm_is_unreadable;
-}
-
-/* Looks for the JVM, unless it was looked for after @time_ns. Returns whether it is newly found. */
-static bool find_jvm(struct process *process, u64 time_ns)
-{
-	if (!jvm_is_starting(process) || process->jvm_tried_at_ns > time_ns)
-		return false;
-	open_jvm(process);
-	if (jvm_is_starting(process))
-		return false;
-	/* The file is loaded, so this only has the stacks that wait tried again. */
-	await_file(process, process->libjvm);
-	return true;
-}
-
-/* Puts a better walk in place of BPF's, if there is one. Returns a file that it needs first. */
-static struct file *walk_again(struct process *process, const struct address_space *space,
-			       struct raw_stack *stack)
-{
-	struct code_view code = view_of(process, space);
-	struct replay replay = { .code = &code, .stack = stack };
-	struct error ignored;
-
-	target_open_memory(&process->target, &ignored);
-	replay_run(&replay);
-	if (replay.needs_jvm && !file_is_loaded(process->libjvm))
-		return process->libjvm;
-	if (replay.needs_jvm && find_jvm(process, stack->record->header.time_ns)) {
-		code = view_of(process, space);
-		replay_run(&replay);
-	}
-	if (replay.needs_jvm && !process->has_ended &&
-	    process->early_stack_count++ < MAX_EARLY_STACKS)
-		return process->libjvm;
-	naming_pin(&process->naming, &code, replay.frames, replay.frame_count);
-	/* Once classes are unloaded, others may be where these frames point. */
-	if (replay.read_java_frames && jvm_unload_count(process->jvm) != stack->start->unload_count)
-		return NULL;
-	stack->frames = replay.frames;
-	stack->frame_count = replay.frame_count;
-	return replay.needed_file;
-}
-
-/* Reads the perf map if the stack has code without a file, unless it was read since. */
-static void refresh_perf_map(struct process *process, const struct address_space *space,
-			     const struct raw_stack *stack)
-{
-	for (u32 i = 0; i < stack->frame_count &&
-			process->perf_map_read_at_ns <= stack->record->header.time_ns;
-	     i++) {
-		const struct raw_frame *frame = &stack->frames[i];
-		const struct mapping *mapping = raw_kind(frame) == RAW_NATIVE
-							? address_space_find(space, frame->address)
-							: NULL;
-
-		if (!mapping || mapping->file)
-			continue;
-		process->perf_map = process->perf_map ?: perf_map_new();
-		process->perf_map_read_at_ns = now_ns();
-		perf_map_refresh(process->perf_map, &process->target);
-		if (perf_map_skipped_lines(process->perf_map))
-			collector_warn(process->context->collector,
-				       "the perf map of pid %u has lines that are malformed or "
-				       "past its limits; they are skipped",
-				       process->target.pid);
-	}
-}
-
-static void begin_leak_stack(struct process *process, const struct stack_record *record)
-{
-	struct tracer *tracer = process->context->tracer;
-
-	naming_add(&process->naming, &(struct named_frame){ tracer_site_name(tracer, record->site),
-							    "", 0, FRAME_NATIVE });
-	if (process->jvm && !process->tracer_knows_jvm)
-		process->tracer_knows_jvm =
-			tracer_add_jvm(tracer, process->target.pid, process->serial, process->jvm);
-}
-
-/* Returns a file that must be loaded first, or else NULL. */
-static struct file *name_stack(struct process *process, const struct address_space *space,
-			       struct raw_stack stack)
-{
-	const struct stack_record *record = stack.record;
-	struct naming *naming = &process->naming;
-	struct code_view code = view_of(process, space);
-	struct file *needed = NULL;
-
-	labels_update(&process->labels, process->context->label_cache,
-		      process->target.pid ? &process->target : NULL, process->jvm, record);
-	naming_pin(naming, &code, stack.frames, stack.start ? stack.frame_count : 0);
-	if (stack.start && (needed = walk_again(process, space, &stack)))
-		return needed;
-	refresh_perf_map(process, space, &stack);
-	code = view_of(process, space);
-	naming_begin(naming);
-	if (record->header.type == RECORD_LEAK_STACK)
-		begin_leak_stack(process, record);
-	naming_add_kernel(naming, process->context->kernel, stack.kernel, record->kernel_count);
-	if ((needed = naming_add_user(naming, &code, stack.frames, stack.frame_count)))
-		naming_pin(naming, &code, stack.frames, stack.frame_count);
-	else
-		naming_submit(naming, record, &process->labels);
-	return needed;
-}
-
-static bool is_sample(const void *record)
-{
-	return ((const struct record_header *)record)->type == RECORD_SAMPLE;
+	waits_take_time(&process->waits, (const struct wait_record *)task->data);
+	__atomic_sub_fetch(&process->backlog_bytes, task->size, __ATOMIC_RELAXED);
 }
 
 static void on_stack(struct process *process, struct task *task)
@@ -311,19 +159,19 @@ static void on_stack(struct process *process, struct task *task)
 	struct file *needed = NULL;
 
 	if (raw_stack_parse(&stack, task->data, task->size))
-		needed = name_stack(process, task->space ?: process->space, stack);
+		needed = process_name_stack(process, task->space ?: process->space, stack);
 	task->is_kept = needed;
 	if (needed) {
 		task->space = task->space ?: address_space_get(process->space);
 		DL_APPEND(process->waiting_stacks, task);
-		if (needed != process->libjvm || !jvm_is_starting(process))
-			await_file(process, needed);
+		if (needed != process->libjvm || !process_jvm_is_starting(process))
+			process_await_file(process, needed);
 		return;
 	}
 	if (task->space)
 		address_space_put(task->space);
 	__atomic_sub_fetch(&process->backlog_bytes, task->size, __ATOMIC_RELAXED);
-	__atomic_sub_fetch(&process->context->queued_samples, is_sample(task->data),
+	__atomic_sub_fetch(&process->context->unplaced_value, value_of(task->data),
 			   __ATOMIC_RELAXED);
 }
 
@@ -333,6 +181,12 @@ static void trace_allocator(struct process *process)
 		tracer_add_files(process->context->tracer, process->target.pid, process->space);
 }
 
+static void on_tend_jvm(struct process *process, struct task *task)
+{
+	(void)task;
+	process_probe_jvm(process);
+}
+
 static void on_file_loaded(struct process *process, struct task *task)
 {
 	struct task *stacks = MOVE(process->waiting_stacks), *stack, *following;
@@ -340,10 +194,12 @@ static void on_file_loaded(struct process *process, struct task *task)
 	vec_for_each(id, &process->awaited_files)
 		if (*id == task->number)
 			*id = process->awaited_files.items[--process->awaited_files.count];
-	publish(process);
+	process_publish(process);
 	trace_allocator(process);
 	if (process->libjvm && file_id(process->libjvm) == task->number && process->serial)
-		find_jvm(process, now_ns());
+		process_find_jvm(process, now_ns());
+	if (process->libjvm && file_id(process->libjvm) == task->number)
+		process_probe_jvm(process);
 	DL_FOREACH_SAFE(stacks, stack, following) {
 		on_stack(process, stack);
 		if (!stack->is_kept)
@@ -362,7 +218,7 @@ static void note_mapping(struct process *process, const struct mapping *mapping,
 		load_now = true;
 	}
 	if (load_now || process->context->tracer)
-		await_file(process, mapping->file);
+		process_await_file(process, mapping->file);
 }
 
 static void on_mapping(struct process *process, struct task *task)
@@ -375,7 +231,7 @@ static void on_mapping(struct process *process, struct task *task)
 	if (!mapping)
 		return;
 	note_mapping(process, mapping, false);
-	publish(process);
+	process_publish(process);
 }
 
 static void on_read_mappings(struct process *process, struct task *task)
@@ -398,13 +254,13 @@ static void on_read_mappings(struct process *process, struct task *task)
 	process->space = space;
 	vec_for_each(mapping, &space->mappings)
 		note_mapping(process, mapping, task->number);
-	publish(process);
+	process_publish(process);
 }
 
 static void on_serial(struct process *process, struct task *task)
 {
 	process->serial = task->number;
-	publish(process);
+	process_publish(process);
 }
 
 static void on_fork(struct process *parent, struct task *task)
@@ -427,8 +283,8 @@ static void on_end(struct process *process, struct task *task)
 {
 	(void)task;
 	process->has_ended = true;
-	if (process->waiting_stacks && jvm_is_starting(process))
-		await_file(process, process->libjvm);
+	if (process->waiting_stacks && process_jvm_is_starting(process))
+		process_await_file(process, process->libjvm);
 }
 
 struct process *process_new(struct process_context *context, u32 pid, struct process *parent)
@@ -438,6 +294,12 @@ struct process *process_new(struct process_context *context, u32 pid, struct pro
 	process->context = context;
 	process->strand = strand_new(context->workers, parent != NULL);
 	process->naming.collector = context->collector;
+	process->naming.keeps_ids = event_uses_waits(context->event);
+	process->waits = (struct waits){ .naming = &process->naming,
+					 .labels = &process->labels,
+					 .unplaced_value = &context->unplaced_value,
+					 .splits_queue = context->event != EVENT_LOCK };
+	process->probes_were_wanted = context->triggers && triggers_want_probes(context->triggers);
 	target_init(&process->target, pid);
 	if (!parent) {
 		process->space = address_space_new();
@@ -475,21 +337,31 @@ void process_add_mapping(struct process *process, const struct mapped_file *mapp
 	strand_post(process->strand, &task->job);
 }
 
-void process_add_stack(struct process *process, const void *record, size_t size)
+void process_tend_jvm(struct process *process)
+{
+	bool wants_probes = triggers_want_probes(process->context->triggers);
+
+	if (__atomic_exchange_n(&process->jvm_is_awaited, false, __ATOMIC_RELAXED) ||
+	    wants_probes != process->probes_were_wanted)
+		post_number(process, on_tend_jvm, 0);
+	process->probes_were_wanted = wants_probes;
+}
+
+void process_add_record(struct process *process, const void *record, size_t size)
 {
 	struct process_context *context = process->context;
+	bool is_wait = ((const struct record_header *)record)->type == RECORD_WAIT;
 
-	/* A leak's stack that is dropped shows as lost when its blocks are reported. */
+	/* A leak's or a wait's stack that is dropped shows as lost when its weight comes. */
 	if (__atomic_load_n(&process->backlog_bytes, __ATOMIC_RELAXED) + size > MAX_BACKLOG_BYTES) {
-		collector_loss(context->collector, "naming fell behind", is_sample(record),
-			       is_sample(record));
+		collector_loss(context->collector, "naming fell behind", value_of(record), 1);
 		return;
 	}
 
-	struct task *task = task_new(process, on_stack, record, size);
+	struct task *task = task_new(process, is_wait ? on_wait : on_stack, record, size);
 
 	task->space = NULL;
 	__atomic_add_fetch(&process->backlog_bytes, size, __ATOMIC_RELAXED);
-	__atomic_add_fetch(&context->queued_samples, is_sample(record), __ATOMIC_RELAXED);
+	__atomic_add_fetch(&context->unplaced_value, value_of(record), __ATOMIC_RELAXED);
 	strand_post(process->strand, &task->job);
 }

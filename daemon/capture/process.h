@@ -5,6 +5,7 @@
 #pragma once
 
 #include "daemon/capture/collector.h"
+#include "daemon/capture/events/triggers.h"
 #include "daemon/capture/files.h"
 #include "daemon/capture/programs.h"
 #include "symbolizer/kernel.h"
@@ -20,8 +21,10 @@ struct process_context {
 	struct collector *collector;
 	struct label_cache *label_cache;
 	struct kernel_symbols *kernel;
-	struct tracer *tracer; /* NULL unless leaks are traced */
-	u64 queued_samples;    /* those not yet in the collector */
+	struct tracer *tracer;	   /* NULL unless leaks are traced */
+	struct triggers *triggers; /* NULL for CPU and leaks */
+	enum profile_event event;
+	u64 unplaced_value; /* of the samples that are not yet in the collector */
 };
 
 struct process;
@@ -36,4 +39,7 @@ void process_set_serial(struct process *process, u32 serial);
 /* Reads its mappings from /proc; with @prepare, also loads all its files and finds its JVM. */
 void process_read_mappings(struct process *process, bool prepare);
 void process_add_mapping(struct process *process, const struct mapped_file *mapped);
-void process_add_stack(struct process *process, const void *record, size_t size);
+/* Takes a stack_record or a wait_record. */
+void process_add_record(struct process *process, const void *record, size_t size);
+/* For the triggers: looks again for a JVM that was starting, and turns its probes on or off. */
+void process_tend_jvm(struct process *process);

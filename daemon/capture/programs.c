@@ -6,9 +6,11 @@
 #include "common/lock.h"
 #include "common/log.h"
 #include "daemon/capture/host.h"
+#include "daemon/capture/timers.h"
 
 #define MIN_RING_BYTES (4ULL << 20)
-#define LEAK_RING_BYTES (16ULL << 20)
+#define PROBE_RING_BYTES (16ULL << 20)
+#define EVENT_RING_BYTES (8ULL << 20)
 #define MAX_RING_BYTES (128ULL << 20)
 /* The ring holds this long a run of ordinary stacks from every CPU. */
 #define RING_SPAN_NS (500 * NS_PER_MS)
@@ -27,10 +29,12 @@ static int print_library_message(enum libbpf_print_level level, const char *form
 
 static u32 ring_bytes(const struct capture_options *options, u32 cpus)
 {
-	u64 wanted = options->event == EVENT_LEAKS
-			     ? LEAK_RING_BYTES
-			     : RING_SPAN_NS / options->interval_ns * cpus * ORDINARY_SAMPLE_BYTES;
-	u64 size = MIN_RING_BYTES;
+	u64 wanted = event_uses_timers(options->event) && options->event != EVENT_TTSP
+			     ? RING_SPAN_NS / options->interval_ns * cpus * ORDINARY_SAMPLE_BYTES
+			     : 0;
+	u64 size = options->event == EVENT_LEAKS ? PROBE_RING_BYTES
+		   : options->event == EVENT_CPU ? MIN_RING_BYTES
+						 : EVENT_RING_BYTES;
 
 	while (size < MIN(wanted, MAX_RING_BYTES))
 		size *= 2;
@@ -52,6 +56,31 @@ static void choose_probe_programs(struct mixstack_bpf *bpf, bool is_wanted, enum
 	}
 }
 
+static void configure_events(struct mixstack_bpf *bpf, const struct capture_options *options,
+			     u32 processes)
+{
+	enum profile_event event = options->event;
+
+	bpf->rodata->tick_value = event == EVENT_CPU ? 1 : timers_period_ns(options->interval_ns);
+	bpf->rodata->ticks_are_for_safepoints = event == EVENT_TTSP;
+	bpf->rodata->waits_are_for_locks = event == EVENT_LOCK;
+	bpf->rodata->min_wait_ns = options->min_wait_ns;
+	if (event_uses_waits(event))
+		bpf_map__set_max_entries(bpf->maps.thread_waits, MAX_WAITING_THREADS);
+	if (event == EVENT_ALLOC)
+		bpf_map__set_max_entries(bpf->maps.tlab_states, MAX_ALLOCATING_THREADS);
+	if (event == EVENT_TTSP)
+		bpf_map__set_max_entries(bpf->maps.pending_safepoints,
+					 MAX(processes, WALKED_CHILDREN));
+	bpf_program__set_autoload(bpf->progs.on_cpu_tick, event_uses_timers(event));
+	bpf_program__set_autoload(bpf->progs.on_switch, event_uses_waits(event));
+	bpf_program__set_autoload(bpf->progs.on_sweep, event_uses_waits(event));
+	/* A lock's waits are not split, so they need no time of waking. */
+	bpf_program__set_autoload(bpf->progs.on_wakeup,
+				  event_uses_waits(event) && event != EVENT_LOCK);
+	bpf_program__set_autoload(bpf->progs.on_jvm_probe, event_uses_jvm_probes(event));
+}
+
 static void configure(struct mixstack_bpf *bpf, const struct capture_options *options)
 {
 	u32 cpus = MAX(libbpf_num_possible_cpus(), 1);
@@ -69,14 +98,15 @@ static void configure(struct mixstack_bpf *bpf, const struct capture_options *op
 	bpf_map__set_max_entries(bpf->maps.walk_targets, walked);
 	bpf_map__set_max_entries(bpf->maps.mapping_chunks,
 				 is_open_ended ? 2 * walked : walked * MAX_MAPPING_CHUNKS);
-	bpf_map__set_max_entries(bpf->maps.walks, is_leaks ? 2 * cpus + SPARE_PROBE_SLOTS : cpus);
+	bpf_map__set_max_entries(bpf->maps.walks,
+				 options->event == EVENT_CPU ? cpus : 2 * cpus + SPARE_PROBE_SLOTS);
 	if (is_leaks) {
 		bpf_map__set_max_entries(bpf->maps.ledger_blocks, LEDGER_MAX_BLOCKS);
 		bpf_map__set_max_entries(bpf->maps.ledger_stacks, LEDGER_MAX_STACKS);
 		bpf_map__set_max_entries(bpf->maps.pending_calls, LEDGER_MAX_THREADS);
 	}
 	bpf_program__set_autoload(bpf->progs.on_thread_exit, is_leaks);
-	bpf_program__set_autoload(bpf->progs.on_cpu_tick, !is_leaks);
+	configure_events(bpf, options, walked);
 	choose_probe_programs(bpf, is_leaks, is_leaks ? multi_link_best_kind() : LINK_SINGLE);
 }
 

@@ -3,6 +3,7 @@
 
 #include "daemon/capture/leaks/multi_link.h"
 #include "daemon/capture/options.h"
+#include "include/events.h"
 #include "include/ledger.h"
 #include "include/record.h"
 #include "include/target.h"

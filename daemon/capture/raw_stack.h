@@ -7,6 +7,7 @@
 struct raw_stack {
 	const struct stack_record *record;
 	const u64 *kernel;
+	struct raw_frame leaf;
 	const struct raw_frame *frames;
 	u32 frame_count;
 	const struct walk_start *start; /* NULL unless the walk can be repeated */
@@ -20,14 +21,16 @@ static inline bool raw_stack_parse(struct raw_stack *stack, const void *bytes, s
 
 	if (!record)
 		return false;
-	*stack = (struct raw_stack){ .record = record, .frame_count = record->frame_count };
+	*stack = (struct raw_stack){ .record = record,
+				     .leaf = record->leaf,
+				     .frame_count = record->frame_count };
 	stack->kernel = (const void *)reader_take(&in, (record->kernel_count + 1U) / 2 * 16ULL);
 	stack->frames =
 		(const void *)reader_take(&in, record->frame_count * sizeof(struct raw_frame));
-	if (record->copy_bytes) {
+	if (record->copy_bytes || record->is_asleep)
 		stack->start = (const void *)reader_take(&in, sizeof(struct walk_start));
+	if (record->copy_bytes)
 		stack->copy = reader_take(&in, record->copy_bytes);
-	}
 	return !in.failed;
 }
 

@@ -122,19 +122,40 @@ static void append_bpf_frames(struct walk *w, const struct raw_stack *stack)
 	w->now.is_done = true;
 }
 
-void replay_run(struct replay *replay)
+static struct walk *own_walk(struct replay *replay)
 {
 	static __thread struct host_walk *host;
-	const struct walk_start *start = replay->stack->start;
-	bool has_met = false;
 
 	if (!host)
 		host = xcalloc(1, sizeof(*host));
 	host->replay = replay;
+	host->walk.target = code_view_target(replay->code);
+	return &host->walk;
+}
 
-	struct walk *w = &host->walk;
+struct raw_frame replay_class(const struct code_view *code, u64 klass)
+{
+	struct replay replay = { .code = code };
+	struct walk *w = own_walk(&replay);
 
-	w->target = code_view_target(replay->code);
+	walk_set_leaf(w, klass);
+	return w->record.leaf;
+}
+
+bool replay_find_lock(const struct code_view *code, const struct walk_start *start, u64 *klass)
+{
+	struct replay replay = { .code = code };
+	struct walk *w = own_walk(&replay);
+
+	return object_find_lock(w, &w->target.jvm, start->thread_pointer, &(u64){ 0 }, klass);
+}
+
+void replay_run(struct replay *replay)
+{
+	const struct walk_start *start = replay->stack->start;
+	struct walk *w = own_walk(replay);
+	bool has_met = false;
+
 	w->start = *start;
 	replay->needed_file = NULL;
 	replay->needs_jvm = false;

@@ -23,7 +23,8 @@ struct code_view {
 };
 
 struct replay {
-	/* Set by the caller. Without a copy, the stack is read from the stopped process. */
+	/* Set by the caller. Without a copy, the stack is read from a thread that is stopped or
+	 * asleep. */
 	const struct code_view *code;
 	const struct raw_stack *stack;
 
@@ -37,6 +38,9 @@ struct replay {
 };
 
 void replay_run(struct replay *replay);
+/* As BPF would have done: the leaf for a class, and the lock that a sleeping thread waits for. */
+struct raw_frame replay_class(const struct code_view *code, u64 klass);
+bool replay_find_lock(const struct code_view *code, const struct walk_start *start, u64 *klass);
 
 /* The target as the walker sees it, but for its mappings. */
 struct walk_target code_view_target(const struct code_view *code);

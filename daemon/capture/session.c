@@ -53,6 +53,10 @@ static int take_record(void *context, void *record, size_t size)
 
 static void post_records(struct session *session)
 {
+	if (session->context.triggers) {
+		triggers_tick(session->context.triggers, session->tracker.found_count);
+		tracker_tend_jvms(&session->tracker);
+	}
 	session->round_end_ns = now_ns();
 	ring_buffer__consume(session->ring);
 	tracker_catch_up(&session->tracker, session->round_end_ns);
@@ -106,8 +110,13 @@ static int create_context(struct session *session, struct error *err)
 	context->files = files_new(context->workers, bpf_map__fd(context->bpf->maps.unwind_tables));
 	context->label_cache = label_cache_new();
 	context->collector = collector_new(session->options.event, session->options.per_thread);
-	if (session->options.event != EVENT_LEAKS)
+	context->event = session->options.event;
+	if (context->event == EVENT_CPU)
 		return 0;
+	if (context->event != EVENT_LEAKS)
+		return triggers_new(&session->options,
+				    &(struct uprobes){ context->bpf, context->workers },
+				    context->collector, &context->triggers, err);
 	return tracer_new(&session->options, context->bpf, context->collector, &context->tracer,
 			  err);
 }
@@ -177,9 +186,16 @@ static int start_sampling(struct session *session, struct error *err)
 
 	read_kernel_symbols(context);
 	workers_drain(context->workers, PREPARE_NS - MIN(now_ns() - begin_ns, PREPARE_NS));
-	if (timers_start(&session->timers, session->options.interval_ns,
+	/* Probes and sweeps need the JVM itself. */
+	if (context->triggers && drain(context->workers) && session->options.pids.count &&
+	    triggers_check(context->triggers, session->info.target, err) < 0)
+		return err->code;
+	if (event_uses_timers(context->event) &&
+	    timers_start(&session->timers, session->options.interval_ns,
 			 bpf_program__fd(context->bpf->progs.on_cpu_tick), err) < 0)
 		return err->code;
+	if (context->triggers)
+		triggers_start(context->triggers);
 	return session->launch.pid ? launch_exec(&session->launch, false, err) : 0;
 }
 
@@ -242,6 +258,7 @@ int session_start(const struct capture_options *options, struct session **out, s
 	session->info.period_ns = session->timers.period_ns;
 	session->info.sample_bytes = options->sample_bytes;
 	session->info.older_ns = options->older_ns;
+	session->info.min_wait_ns = options->min_wait_ns;
 	return 0;
 }
 
@@ -280,6 +297,8 @@ struct session_progress session_progress(struct session *session)
 		.elapsed_ns = now_ns() - session->start_ns,
 		.totals = collector_totals(session->context.collector),
 		.walking_ns = session->context.bpf->bss->walking_ns,
+		.probe_ns = session->context.triggers ? triggers_probe_ns(session->context.triggers)
+						      : 0,
 		.leaks = tracer ? tracer_progress(tracer) : (struct leak_info){ .calls = 0 },
 		.is_paused = tracer && tracer_is_paused(tracer),
 	};
@@ -301,8 +320,12 @@ static void add_drops(const struct session *session, const struct drop_total *dr
 		[DROP_STACKS_FULL] = "the table of stacks was full",
 		[DROP_FREE] = "a free was dropped",
 		[DROP_UNMAP] = "the ring buffer was full",
+		[DROP_TOO_MANY_THREADS] = "there were too many threads",
 	};
 
+	if (drops[DROP_TOO_MANY_THREADS].count != session->drops_taken[DROP_TOO_MANY_THREADS].count)
+		profile_add_note(profile,
+				 "there were too many threads, so the waits of some are missing");
 	for (int why = 0; why < DROP_COUNT; why++)
 		profile_add_loss(profile, reasons[why],
 				 drops[why].value - session->drops_taken[why].value,
@@ -317,15 +340,18 @@ static void describe(const struct session *session, struct profile *profile, u64
 	info.duration_ns = end_ns - session->window_start_ns;
 	info.leaks = profile_info(profile)->leaks;
 	*profile_info(profile) = info;
+	if (session->context.triggers)
+		triggers_describe(session->context.triggers, profile);
 }
 
 static struct profile *complete(const struct session *session, struct profile *profile, u64 end_ns)
 {
-	u64 unnamed = __atomic_load_n(&session->context.queued_samples, __ATOMIC_RELAXED);
+	u64 unnamed = __atomic_load_n(&session->context.unplaced_value, __ATOMIC_RELAXED);
 
 	describe(session, profile, end_ns);
 	add_drops(session, session->context.bpf->bss->drops, profile);
-	profile_add_loss(profile, "a process's memory or files did not answer", unnamed, unnamed);
+	profile_add_loss(profile, "a process's memory or files did not answer", unnamed,
+			 session->options.event == EVENT_CPU ? unnamed : 0);
 	return profile;
 }
 
@@ -353,6 +379,10 @@ struct profile *session_take_window(struct session *session)
 	struct drop_total drops[DROP_COUNT];
 	u64 end_ns = now_ns();
 
+	if (session->context.triggers) {
+		triggers_flush(session->context.triggers);
+		post_records(session);
+	}
 	workers_drain(session->context.workers, WINDOW_PATIENCE_NS);
 	report_throttling(session, true);
 
@@ -399,6 +429,8 @@ struct profile *session_finish(struct session *session)
 	timers_stop(&session->timers);
 	if (context->tracer)
 		tracer_stop(context->tracer);
+	if (context->triggers)
+		triggers_stop(context->triggers);
 
 	u64 end_ns = now_ns();
 
@@ -417,6 +449,13 @@ struct profile *session_finish(struct session *session)
 	if (tracer_check_allocator(context->tracer, session->info.target, &err) < 0)
 		collector_warn(context->collector, "%s", err.text);
 	return complete(session, tracer_report(context->tracer, end_ns), end_ns);
+}
+
+int session_check(struct session *session, struct error *err)
+{
+	struct triggers *triggers = session->context.triggers;
+
+	return triggers ? triggers_check(triggers, session->info.target, err) : 0;
 }
 
 int session_close(struct session *session)

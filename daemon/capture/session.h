@@ -17,6 +17,7 @@ struct session_progress {
 	u64 elapsed_ns;
 	struct profile_totals totals;
 	u64 walking_ns; /* in BPF programs */
+	u64 probe_ns;	/* in the traps of a JVM's probes */
 	struct leak_info leaks;
 	bool is_paused;
 };
@@ -31,5 +32,7 @@ struct profile *session_take_window(struct session *session);
 struct profile *session_interim(struct session *session);
 /* Stops capturing, and gives the profile. */
 struct profile *session_finish(struct session *session);
+/* Fails, saying why, if its profile is empty only because no target could give the event. */
+int session_check(struct session *session, struct error *err);
 /* Waits until the command, if any, has ended. Gives its exit status as a shell would. */
 int session_close(struct session *session);

@@ -8,9 +8,14 @@
 /* Services run on round periods. One that is a little shorter sweeps across theirs. */
 #define PERIOD_SKEW_DIVISOR 193
 
+u64 timers_period_ns(u64 interval_ns)
+{
+	return interval_ns - interval_ns / PERIOD_SKEW_DIVISOR;
+}
+
 int timers_start(struct timers *timers, u64 interval_ns, int program_fd, struct error *err)
 {
-	timers->period_ns = interval_ns - interval_ns / PERIOD_SKEW_DIVISOR;
+	timers->period_ns = timers_period_ns(interval_ns);
 
 	/* The software clock needs no hardware counters, which many virtual machines lack. */
 	struct perf_event_attr attributes = {

@@ -12,3 +12,5 @@ struct timers {
 /* Runs the BPF program @program_fd about every @interval_ns, and sets the true period. */
 int timers_start(struct timers *timers, u64 interval_ns, int program_fd, struct error *err);
 void timers_stop(struct timers *timers);
+/* The time between ticks for which a user asks with @interval_ns. */
+u64 timers_period_ns(u64 interval_ns);

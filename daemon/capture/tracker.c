@@ -155,13 +155,30 @@ static struct process *process_of(struct tracker *tracker, const struct record_h
 	return tracked->process;
 }
 
+/* A wait can outlast its address space, which an exec or an exit on another thread ends. */
+static void take_wait(const struct tracker *tracker, const struct wait_record *wait)
+{
+	const struct tracked *tracked = find(tracker, wait->header.pid);
+
+	if (tracked && tracked->serial == wait->header.serial)
+		process_add_record(tracked->process, wait, sizeof(*wait));
+	else if (tracker->context->event != EVENT_LOCK)
+		collector_loss(tracker->context->collector, "a wait outlasted its program",
+			       wait->blocked_ns + wait->queued_ns, wait->count);
+}
+
 void tracker_take_record(struct tracker *tracker, const void *record, size_t size)
 {
 	const struct record_header *header = record;
 
 	changes_apply(tracker->changes, header->time_ns, on_change, tracker);
-	if (header->type == RECORD_SAMPLE || header->type == RECORD_LEAK_STACK)
-		process_add_stack(process_of(tracker, header), record, size);
+	if (header->type == RECORD_SAMPLE || header->type == RECORD_LEAK_STACK ||
+	    header->type == RECORD_WAIT_STACK)
+		process_add_record(process_of(tracker, header), record, size);
+	else if (header->type == RECORD_WAIT)
+		take_wait(tracker, record);
+	else if (header->type == RECORD_SAFEPOINT)
+		triggers_take_safepoint(tracker->context->triggers, record);
 	else if (header->type != RECORD_EXIT)
 		tracer_take_record(tracker->context->tracer, record, size);
 	else if (find(tracker, header->pid))
@@ -193,4 +210,10 @@ void tracker_catch_up(struct tracker *tracker, u64 time_ns)
 	throttling_read(&tracker->throttling, false);
 	if (tracker->scout)
 		scout_collect(tracker->scout, add_found, tracker);
+}
+
+void tracker_tend_jvms(const struct tracker *tracker)
+{
+	for (const struct tracked *tracked = tracker->by_pid; tracked; tracked = tracked->hh.next)
+		process_tend_jvm(tracked->process);
 }

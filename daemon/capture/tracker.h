@@ -33,3 +33,5 @@ u32 tracker_count_others(const struct tracker *tracker, u32 pid);
 void tracker_take_record(struct tracker *tracker, const void *record, size_t size);
 /* Takes the changes up to @time_ns, when the ring holds nothing older, and what the scout found. */
 void tracker_catch_up(struct tracker *tracker, u64 time_ns);
+/* See process_tend_jvm(). */
+void tracker_tend_jvms(const struct tracker *tracker);

@@ -20,9 +20,8 @@ static char *default_path(const struct capture_request *request, const char *for
 	char stamp[32];
 
 	strftime(stamp, sizeof(stamp), "%Y%m%d-%H%M%S", localtime(&now));
-	return xasprintf("mixstack-%s-%s-%d%s",
-			 request->capture.event == EVENT_LEAKS ? "leaks" : "cpu", stamp, getpid(),
-			 extension);
+	return xasprintf("mixstack-%s-%s-%d%s", event_type(request->capture.event)->name, stamp,
+			 getpid(), extension);
 }
 
 /* A capture can't be repeated, so a result that can't go where it should goes somewhere else. */
@@ -64,11 +63,19 @@ static int run_capture(const struct capture_request *request, const char *path)
 	log_progress_end();
 	interim_stop(interim);
 
-	u64 walking_ns = session_progress(session).walking_ns;
+	struct session_progress last = session_progress(session);
 	SCOPED(profile) struct profile *profile = session_finish(session);
+
+	/* An empty result would say that all is well. */
+	if (session_check(session, &err) < 0) {
+		command_fail(&err, EXIT_FAILURE);
+		interim_free(interim, false);
+		return session_close(session) ?: EXIT_FAILURE;
+	}
+
 	int written = output_write(output, profile, &request->result.view, &err);
 
-	summary_print_end(profile, walking_ns);
+	summary_print_end(profile, last.walking_ns + last.probe_ns);
 	if (written < 0)
 		command_fail(&err, EXIT_FAILURE);
 	if (written < 0 && written != -EPIPE)

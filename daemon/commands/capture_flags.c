@@ -13,12 +13,17 @@
 #define DEFAULT_BUDGET 0.1
 #define DEFAULT_INTERIM_NS (60 * NS_PER_S)
 #define MAX_PIDS 1024
+#define NOT_GIVEN (~0ULL)
 
 static const struct option record_flags[] = {
 	CAPTURE_FLAGS,
 	RESULT_FLAGS,
 	{ "event", required_argument, NULL, 'e' },
 	{ "interval", required_argument, NULL, 'i' },
+	{ "min-wait", required_argument, NULL, FLAG_MIN_WAIT },
+	{ "sample", required_argument, NULL, FLAG_SAMPLE },
+	{ "budget", required_argument, NULL, FLAG_BUDGET },
+	{ "count", no_argument, NULL, FLAG_COUNT },
 	{ 0 },
 };
 
@@ -37,14 +42,21 @@ static const struct option leaks_flags[] = {
 
 static const char record_help[] =
 	"Usage: mixstack record TARGET [FLAGS]\n"
-	"Samples where a process uses CPU, from the kernel through native code into Java.\n"
+	"Shows where a process uses CPU, waits or allocates, from the kernel through C into Java.\n"
 	"\n"
 	"  mixstack record -p 4242 -d 30 -f cpu.html\n"
+	"  mixstack record -p 4242 -d 30 -e wall -t -f wall.html\n"
 	"  mixstack record -i 1ms -f cpu.folded -- java -jar app.jar\n"
 	"\n"
 	"Sampling:\n"
-	"  -e, --event cpu       what to sample\n"
-	"  -i, --interval TIME   CPU time between samples, from 100us (default 10ms)\n";
+	"  -e, --event EVENT     cpu (the default); offcpu: time blocked or runnable; wall: both;\n"
+	"                        alloc: the Java heap; lock: contention; ttsp: time to safepoint\n"
+	"  -i, --interval TIME   CPU time between samples, from 100us (default 10ms; ttsp: 1ms)\n"
+	"      --min-wait TIME   offcpu, lock: leave out shorter waits (default 0)\n"
+	"      --sample SIZE     alloc: at least so many bytes between samples (default 64k)\n"
+	"      --budget PERCENT  of one core, for events but cpu, or off (default 1%; alloc, ttsp: "
+	"2%)\n"
+	"      --count           weigh stacks by their waits or samples\n";
 
 static const char leaks_help[] =
 	"Usage: mixstack leaks TARGET [FLAGS]\n"
@@ -74,7 +86,7 @@ static const char common_help[] =
 	"      --container ID    those in the container whose id begins so\n"
 	"      --cgroup PATH     those in this cgroup or below it\n"
 	"      --unit NAME       those in this systemd unit\n"
-	"      --all             the whole host (leaks takes only its JVMs)\n"
+	"      --all             the whole host (any event but cpu takes only its JVMs)\n"
 	"  -- COMMAND ARGS       run it, follow its children, and pass on its exit status\n"
 	"      --user NAME       run the command as this user (default: sudo's caller)\n"
 	"\n";
@@ -153,9 +165,22 @@ static int take_amount(int flag, const char *value, struct capture_options *capt
 			       ? 0
 			       : error_set(err, -EINVAL,
 					   "--sample: '%s' is too large (give at most 1g)", value);
+	case FLAG_MIN_WAIT:
+		return value_duration("--min-wait", value, 0, &capture->min_wait_ns, err);
 	default:
 		return value_duration("--older", value, NS_PER_S, &capture->older_ns, err);
 	}
+}
+
+static int take_event(struct capture_options *capture, const char *name, struct error *err)
+{
+	if (event_named(name, &capture->event) && capture->event != EVENT_LEAKS &&
+	    capture->event != EVENT_OTHER)
+		return 0;
+	return error_set(err, -EINVAL,
+			 "-e: there is no event '%s' (give cpu, offcpu, wall, alloc, lock or ttsp; "
+			 "native leaks have `mixstack leaks`)",
+			 name);
 }
 
 static int take_selector(struct capture_options *capture, enum selector_kind kind, const char *text,
@@ -190,10 +215,7 @@ int capture_flags_take(int flag, const char *value, void *context, struct error 
 	case FLAG_UNIT:
 		return take_selector(&request->capture, SELECT_ALL + flag - FLAG_ALL, value, err);
 	case 'e':
-		return strcasecmp(value, "cpu") == 0
-			       ? 0
-			       : error_set(err, -EINVAL, "-e: there is no event '%s' (give cpu)",
-					   value);
+		return take_event(&request->capture, value, err);
 	case FLAG_BUDGET:
 		return value_budget("--budget", value, &request->capture.budget, err);
 	case FLAG_PAIR:
@@ -244,6 +266,42 @@ static int check_request(const struct capture_request *request, const char *comm
 	return 0;
 }
 
+/* Refuses the flags that are for other events, and gives the rest their defaults. */
+static int settle_event(struct capture_request *request, struct error *err)
+{
+	struct capture_options *capture = &request->capture;
+	enum profile_event event = capture->event;
+	bool is_by_bytes = event == EVENT_LEAKS || event == EVENT_ALLOC;
+	const struct {
+		bool is_misplaced;
+		const char *text;
+	} rules[] = {
+		{ capture->interval_ns && !event_uses_timers(event),
+		  "-i goes with cpu, wall and ttsp" },
+		{ capture->sample_bytes != NOT_GIVEN && !is_by_bytes, "--sample goes with alloc" },
+		{ capture->min_wait_ns && event != EVENT_OFFCPU && event != EVENT_LOCK,
+		  "--min-wait goes with offcpu and lock" },
+		{ event == EVENT_CPU && capture->budget >= 0,
+		  "--budget goes with the other events" },
+		{ event == EVENT_CPU && request->result.view.count,
+		  "--count goes with the other events" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(rules); i++)
+		if (rules[i].is_misplaced)
+			return error_set(err, -EINVAL, "%s, not with -e %s", rules[i].text,
+					 event_type(event)->name);
+	if (!capture->interval_ns)
+		capture->interval_ns =
+			event == EVENT_TTSP ? SAFEPOINT_INTERVAL_NS : DEFAULT_INTERVAL_NS;
+	if (capture->sample_bytes == NOT_GIVEN)
+		capture->sample_bytes = is_by_bytes ? DEFAULT_SAMPLE_BYTES : 0;
+	if (capture->budget < 0)
+		capture->budget =
+			event == EVENT_LEAKS ? DEFAULT_BUDGET : event_default_budget(event);
+	return 0;
+}
+
 int capture_flags_parse_own(enum profile_event event, int argc, char **argv,
 			    const struct option *flags, flag_handler *handle,
 			    struct capture_request *request, struct error *err)
@@ -251,10 +309,7 @@ int capture_flags_parse_own(enum profile_event event, int argc, char **argv,
 	bool is_leaks = event == EVENT_LEAKS;
 
 	*request = (struct capture_request){
-		.capture = { .event = event,
-			     .interval_ns = DEFAULT_INTERVAL_NS,
-			     .sample_bytes = is_leaks ? DEFAULT_SAMPLE_BYTES : 0,
-			     .budget = DEFAULT_BUDGET },
+		.capture = { .event = event, .sample_bytes = NOT_GIVEN, .budget = -1 },
 		.interim_ns = is_leaks ? DEFAULT_INTERIM_NS : 0,
 		.needs_no_target = request->needs_no_target,
 	};
@@ -269,7 +324,7 @@ int capture_flags_parse_own(enum profile_event event, int argc, char **argv,
 				 argv[rest]);
 	request->capture.per_thread = request->result.view.threads || request->result.view.pools;
 	request->capture.command = rest < argc ? argv + rest : NULL;
-	return check_request(request, argv[0], err);
+	return check_request(request, argv[0], err) ?: settle_event(request, err);
 }
 
 int capture_flags_parse(enum profile_event event, int argc, char **argv,

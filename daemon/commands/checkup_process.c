@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "daemon/capture/throttling.h"
 #include "symbolizer/allocator.h"
+#include "symbolizer/hotspot/probe_sites.h"
 #include "symbolizer/hotspot/standalone.h"
 #include "symbolizer/identity.h"
 #include "symbolizer/perf_map.h"
@@ -54,6 +55,19 @@ static char *join_names(name_list *names)
 	return text;
 }
 
+static void check_probes(const struct module *libjvm)
+{
+	struct jvm_site sites[JVM_SITES_PER_EVENT];
+	struct error err;
+
+	if (jvm_allocation_sites(libjvm, sites, &err) < 0 ||
+	    jvm_safepoint_sites(libjvm, sites, &err) < 0)
+		checkup_print(HEALTH_WARNING, "probes", "-e alloc and ttsp may not work: %s",
+			      err.text);
+	else
+		checkup_print(HEALTH_OK, "probes", "the JVM has the symbols for -e alloc and ttsp");
+}
+
 static void survey_module(struct survey *survey, struct module *module)
 {
 	entry_list entries = { 0 };
@@ -64,6 +78,8 @@ static void survey_module(struct survey *survey, struct module *module)
 		add_name(&survey->stripped, xstrdup(module->name));
 	if (!module->table.functions.count)
 		add_name(&survey->without_tables, xstrdup(module->name));
+	if (strcmp(module->name, JVM_LIBRARY) == 0)
+		check_probes(module);
 	allocator_find(module, &entries);
 	vec_for_each(entry, &entries)
 		if (entry->allocator)

@@ -23,6 +23,7 @@ static const struct option flags[] = {
 	{ "store", required_argument, NULL, FLAG_STORE },
 	{ "window", required_argument, NULL, FLAG_WINDOW },
 	{ "interval", required_argument, NULL, 'i' },
+	{ "event", required_argument, NULL, 'e' },
 	{ "socket", required_argument, NULL, FLAG_SOCKET },
 	{ "threads", no_argument, NULL, 't' },
 	{ "check", no_argument, NULL, FLAG_CHECK },
@@ -45,7 +46,8 @@ struct request {
 	struct capture_request common; /* first, for capture_flags_take() */
 	const char *config_path;
 	const char *values[ARRAY_SIZE(overrides)];
-	bool only_checks;
+	u32 events;
+	bool has_events, only_checks;
 };
 
 static const char help[] =
@@ -63,6 +65,7 @@ static const char help[] =
 	"      --socket PATH     where HTTP is served, or off (default " CONFIG_DEFAULT_SOCKET ")\n"
 	"      --window TIME     store the samples this often (default 10s)\n"
 	"  -i, --interval TIME   CPU time between samples (default 50ms)\n"
+	"  -e, --event EVENTS    record these too: offcpu, wall, alloc, lock, ttsp\n"
 	"  -t, --threads         tell threads apart\n";
 
 static int take_flag(int flag, const char *value, void *context, struct error *err)
@@ -74,6 +77,10 @@ static int take_flag(int flag, const char *value, void *context, struct error *e
 			request->values[i] = value ?: "yes";
 			return 0;
 		}
+	}
+	if (flag == 'e') {
+		request->has_events = true;
+		return config_parse_events("-e", value, &request->events, err);
 	}
 	if (flag == FLAG_CONFIG)
 		request->config_path = value;
@@ -118,6 +125,8 @@ static int read_config(const void *context, struct config *config, struct error 
 		    config_set(config, overrides[i].section, overrides[i].key, overrides[i].name,
 			       request->values[i], err) < 0)
 			return err->code;
+	if (request->has_events)
+		config->capture.events = request->events;
 	return override_target(&request->common.capture, config, err);
 }
 

@@ -6,6 +6,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "daemon/formats/event_facts.h"
 #include "daemon/formats/leak_facts.h"
 
 /* One part in this many. */
@@ -22,6 +23,9 @@ void summary_print_start(const struct profile_info *info, const struct capture_o
 	if (info->event == EVENT_CPU)
 		log_info("recording %s every %s, %s", info->target,
 			 text_duration(options->interval_ns).text, until);
+	else if (info->event != EVENT_LEAKS)
+		log_info("recording %s for -e %s, %s", info->target, event_type(info->event)->name,
+			 until);
 	else
 		log_info("tracing the allocations of %s, %s", info->target, until);
 }
@@ -53,9 +57,9 @@ void summary_print_progress(const struct profile_info *info, struct session_prog
 	u64 seconds = progress.elapsed_ns / NS_PER_S;
 	SCOPED(free) char *cost = leak_fact_cost(&progress.leaks, progress.elapsed_ns);
 
-	if (info->event == EVENT_CPU)
+	if (info->event != EVENT_LEAKS)
 		log_progress("%llu s, %s samples, %.1f%% whole stacks", seconds,
-			     text_count(progress.totals.value).text,
+			     text_count(progress.totals.count).text,
 			     whole_percent(progress.totals));
 	else
 		log_progress("%llu s, %s%s", seconds, cost ?: "",
@@ -64,7 +68,7 @@ void summary_print_progress(const struct profile_info *info, struct session_prog
 
 static struct short_text amount(const struct profile_info *info, u64 value)
 {
-	return info->event == EVENT_CPU ? text_count(value) : text_bytes(value);
+	return measure_brief(&event_type(info->event)->value, value);
 }
 
 /* Names the markers that weigh most, so that the user can look them up. */
@@ -120,21 +124,30 @@ static void print_tracing(const struct profile *profile)
 			    pauses ?: "what was lost may hold a leak");
 }
 
+static char *describe_total(const struct profile_info *info, struct profile_totals totals)
+{
+	const struct event_type *type = event_type(info->event);
+	SCOPED(free)
+	char *count = measure_words(type->count.type ? &type->count : &type->value,
+				    type->count.type ? totals.count : totals.value);
+
+	if (info->event == EVENT_CPU)
+		return xasprintf("%s in", count);
+	if (info->event == EVENT_LEAKS)
+		return xasprintf("%s%s in %s live after", info->sample_bytes ? "an estimated " : "",
+				 text_bytes(totals.value - totals.lost).text, count);
+	return xasprintf("%s from %s in", amount(info, totals.value).text, count);
+}
+
 void summary_print_end(const struct profile *profile, u64 walking_ns)
 {
 	const struct profile_info *info = profile_info(profile);
 	struct profile_totals totals = profile_totals(profile);
 	const struct profile_loss *loss;
 	struct rusage usage;
-	SCOPED(free)
-	char *what =
-		info->event == EVENT_CPU
-			? xasprintf("%s sample%s in", text_count(totals.value).text,
-				    totals.value == 1 ? "" : "s")
-			: xasprintf("%s%s in %s block%s live after",
-				    info->sample_bytes ? "an estimated " : "",
-				    text_bytes(totals.value - totals.lost).text,
-				    text_count(totals.count).text, totals.count == 1 ? "" : "s");
+	SCOPED(free) char *what = describe_total(info, totals);
+	SCOPED(free) char *safepoints = event_fact_safepoints(info);
+	SCOPED(free) char *pauses = event_fact_pauses(info);
 
 	log_info("%s %s, %.1f%% whole stacks, %s lost", what, text_duration(info->duration_ns).text,
 		 whole_percent(totals), totals.lost ? amount(info, totals.lost).text : "none");
@@ -143,6 +156,12 @@ void summary_print_end(const struct profile *profile, u64 walking_ns)
 	print_gaps(profile);
 	if (info->event == EVENT_LEAKS)
 		print_tracing(profile);
+	if (safepoints)
+		log_info("safepoints: %s", safepoints);
+	if (pauses)
+		log_warning("the profile is incomplete: %s", pauses);
+	if (info->event != EVENT_CPU && info->event != EVENT_LEAKS && !totals.value)
+		log_info("%s", event_type(info->event)->if_empty);
 	if (info->event == EVENT_CPU && !totals.value)
 		log_info("the target used less CPU than one sample stands for (record for longer, "
 			 "or with a shorter -i)");

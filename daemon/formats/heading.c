@@ -1,6 +1,7 @@
 #include "daemon/formats/heading.h"
 
 #include "common/moment.h"
+#include "daemon/formats/event_facts.h"
 #include "daemon/formats/leak_facts.h"
 
 char *heading_amount(const struct view *view, u64 value, u64 count)
@@ -51,6 +52,15 @@ static void add_total(struct heading *heading, const struct view *view)
 			   text_duration(period_ns * view->value).text));
 }
 
+static void add_event_facts(struct heading *heading, const struct profile_info *info)
+{
+	add_fact(heading, "Safepoints", event_fact_safepoints(info));
+	if (info->min_wait_ns)
+		add_fact(heading, "Left out",
+			 xasprintf("waits shorter than %s", text_duration(info->min_wait_ns).text));
+	add_warning(heading, "Incomplete", event_fact_pauses(info));
+}
+
 static void add_leak_total(struct heading *heading, const struct view *view)
 {
 	const struct profile_info *info = profile_info(view->profile);
@@ -98,7 +108,8 @@ static void add_quality(struct heading *heading, const struct view *view)
 		add_warning(heading, is_leaks ? "Incomplete" : "Lost",
 			    xasprintf("%s%s: %s", amount, is_leaks ? " lost" : "", loss->reason));
 	}
-	if (!profile_totals(view->profile).lost && !info->leaks.paused_ns && !info->has_stacks_only)
+	if (!profile_totals(view->profile).lost && !info->leaks.paused_ns && !info->paused_ns &&
+	    !info->has_stacks_only)
 		add_fact(heading, "Lost", xstrdup("nothing"));
 	for (size_t i = 0; (note = profile_note(view->profile, i)); i++)
 		add_warning(heading, "Note", xstrdup(note));
@@ -185,6 +196,7 @@ struct heading *heading_new(const struct view *view)
 	} else {
 		add_times(heading, profile_info(view->profile));
 		(view->has_findings ? add_leak_total : add_total)(heading, view);
+		add_event_facts(heading, profile_info(view->profile));
 	}
 	add_filtered(heading, view);
 	add_quality(heading, view);

@@ -28,6 +28,18 @@ static json_t *text_if_known(const char *text)
 	return text && *text ? json_string(text) : NULL;
 }
 
+static json_t *describe_safepoints(const struct safepoint_info *safepoints)
+{
+	json_t *object = json_object(), *worst = json_array();
+
+	for (size_t i = 0; i < MIN(safepoints->count, WORST_SAFEPOINTS); i++)
+		json_array_append_new(worst, json_integer((json_int_t)safepoints->worst_ns[i]));
+	put_number(object, "count", safepoints->count);
+	put_number(object, "total_ns", safepoints->total_ns);
+	put(object, "worst_ns", worst);
+	return object;
+}
+
 static void put_capture(json_t *object, const struct profile *profile)
 {
 	const struct profile_info *info = profile_info(profile);
@@ -47,6 +59,10 @@ static void put_capture(json_t *object, const struct profile *profile)
 	put_if_known(object, "duration_ns", info->duration_ns);
 	put_if_known(object, "period_ns", info->event == EVENT_LEAKS ? 0 : info->period_ns);
 	put_if_known(object, "sample_bytes", info->sample_bytes);
+	put_if_known(object, "min_wait_ns", info->min_wait_ns);
+	put_if_known(object, "paused_ns", info->paused_ns);
+	if (info->event == EVENT_TTSP && !info->has_stacks_only)
+		put(object, "safepoints", describe_safepoints(&info->safepoints));
 	put(object, "losses", losses);
 	put(object, "notes", notes);
 }

@@ -61,6 +61,16 @@ struct leak_info {
 	u64 live_bytes[TREND_POINTS], resident_bytes[TREND_POINTS];
 };
 
+#define WORST_SAFEPOINTS 3
+
+/* How long the JVM took to stop its threads. */
+struct safepoint_info {
+	u64 count, total_ns;
+	u64 worst_ns[WORST_SAFEPOINTS]; /* the longest first */
+};
+
+void safepoints_add(struct safepoint_info *sum, const struct safepoint_info *part);
+
 /* What the capture says about itself. The owner of the profile fills it in. */
 struct profile_info {
 	enum profile_event event;
@@ -70,7 +80,10 @@ struct profile_info {
 	u64 period_ns;	  /* cpu: the CPU time that one sample stands for */
 	u64 sample_bytes; /* leaks: 0 if every block was tracked; otherwise values are estimates */
 	u64 older_ns;	  /* leaks: younger blocks were left out */
+	u64 min_wait_ns;  /* shorter waits were left out */
+	u64 paused_ns;	  /* alloc, ttsp: for so long the probes were off, for the budget */
 	struct leak_info leaks;
+	struct safepoint_info safepoints;
 
 	/* Of a profile that was read from a file. */
 	char value_type[64], value_unit[32]; /* for EVENT_OTHER; printable, and may be empty */

@@ -154,6 +154,30 @@ static int add_selections(const struct assignment *it, struct error *err)
 	return 0;
 }
 
+int config_parse_events(const char *name, const char *text, u32 *events, struct error *err)
+{
+	SCOPED(free) char *copy = xstrdup(text);
+	enum profile_event event;
+
+	for (char *rest = copy, *word; (word = strsep(&rest, ", \t"));) {
+		if (!*word)
+			continue;
+		if (!event_named(word, &event) || event == EVENT_LEAKS || event == EVENT_OTHER)
+			return error_set(
+				err, -EINVAL,
+				"%s: there is no event '%.100s' (give offcpu, wall, alloc, "
+				"lock or ttsp; leaks have [leak_watch])",
+				name, word);
+		*events |= event == EVENT_CPU ? 0 : 1U << event;
+	}
+	return 0;
+}
+
+static int add_events(const struct assignment *it, struct error *err)
+{
+	return config_parse_events(it->name, it->value, it->field, err);
+}
+
 static bool is_off(const char *text)
 {
 	return !*text || !strcasecmp(text, "off") || !strcasecmp(text, "no") ||
@@ -271,6 +295,9 @@ static const struct setting settings[] = {
 	{ "capture", "interval", set_time, AT(capture.interval_ns), MIN_INTERVAL_NS,
 	  MAX_INTERVAL_NS },
 	{ "capture", "window", set_time, AT(capture.window_ns), 100 * NS_PER_MS, 10 * MINUTE_NS },
+	{ "capture", "events", add_events, AT(capture.events), 0, 0 },
+	{ "capture", "min_wait", set_time, AT(capture.min_wait_ns), 0, MINUTE_NS },
+	{ "capture", "budget", set_budget, AT(capture.budget), 0, 0 },
 	{ "capture", "threads", set_switch, AT(capture.per_thread), 0, 0 },
 	{ "capture", "unsafe_kernel", set_switch, AT(capture.allow_unsafe_kernel), 0, 0 },
 	{ "store", "path", set_path, AT(store.path), 0, 0 },
@@ -305,6 +332,7 @@ void config_set_defaults(struct config *config)
 	memset(config, 0, sizeof(*config));
 	config->capture.interval_ns = 50 * NS_PER_MS;
 	config->capture.window_ns = 10 * NS_PER_S;
+	config->capture.budget = -1;
 	strcpy(config->store.path, STORE_DEFAULT_PATH);
 	config->store.max_bytes = 1 << 30;
 	config->store.max_age_ns = 14 * DAY_NS;
@@ -362,7 +390,7 @@ bool config_is_list(const char *section, const char *key)
 	const struct setting *setting = find(section, key);
 
 	return setting && (setting->set == add_pids || setting->set == add_selections ||
-			   setting->set == add_labels);
+			   setting->set == add_labels || setting->set == add_events);
 }
 
 int config_set(struct config *config, const char *section, const char *key, const char *name,

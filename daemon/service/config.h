@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "daemon/capture/selector.h"
+#include "daemon/profile/event.h"
 
 #define CONFIG_DEFAULT_PATH "/etc/mixstack/mixstack.conf"
 #define CONFIG_DEFAULT_SOCKET "/run/mixstack/mixstack.sock"
@@ -26,6 +27,9 @@ struct target_config {
 struct capture_config {
 	struct target_config target;
 	u64 interval_ns, window_ns;
+	u32 events; /* a bit for each that is recorded beside CPU */
+	u64 min_wait_ns;
+	double budget; /* of each of those; below 0 for its own default */
 	bool per_thread;
 	bool allow_unsafe_kernel;
 };
@@ -83,6 +87,9 @@ bool config_is_list(const char *section, const char *key);
 /* Both names are in lower case. Fails with -EINVAL, and a message that calls the setting @name. */
 int config_set(struct config *config, const char *section, const char *key, const char *name,
 	       const char *value, struct error *err);
+
+/* Adds the bits of the events in a list. */
+int config_parse_events(const char *name, const char *text, u32 *events, struct error *err);
 
 /* Fails with -EINVAL if settings contradict each other, and then names one as "section.key". */
 int config_check(const struct config *config, const char **culprit, struct error *err);

@@ -86,6 +86,7 @@ static void begin_trace(struct leak_watch *watch)
 	struct error err;
 
 	order.kind = ORDER_TRACE;
+	order.event = EVENT_LEAKS;
 	order.capture.target = (struct target_config){ { suspect->finding.pid }, .pid_count = 1 };
 	if (is_alive && child_start(&order, NULL, watch->status, &watch->tracer, &err) < 0)
 		log_warning("trace pid %u: %s", suspect->finding.pid, err.text);

@@ -12,7 +12,7 @@
 #define CHILD_FD 3
 
 enum order_kind {
-	ORDER_SAMPLE,	    /* send a window of CPU samples now and then */
+	ORDER_SAMPLE,	    /* send a window of an event's samples now and then */
 	ORDER_WATCH_GROWTH, /* name the targets whose memory keeps growing */
 	ORDER_TRACE,	    /* send leak reports of the one target */
 };
@@ -20,6 +20,7 @@ enum order_kind {
 /* The one thing that the daemon sends. */
 struct order {
 	enum order_kind kind;
+	enum profile_event event; /* of a capture */
 	int parent_pid;
 	bool is_verbose, logs_to_journal;
 	struct capture_config capture;

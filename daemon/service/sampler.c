@@ -24,29 +24,35 @@ static void take_window(const struct message *message, void *context)
 	const struct profile_loss *loss = profile_loss(message->profile, 0);
 
 	sampler->backoff_ns /= 2;
-	status_add_window(sampler->status, message->profile);
+	if (sampler->event == EVENT_CPU)
+		status_add_window(sampler->status, message->profile);
 	history_add(sampler->history, message->profile, 0);
 	if (!loss ||
 	    (sampler->loss_told_at_ns && now_ns() < sampler->loss_told_at_ns + LOSS_PERIOD_NS))
 		return;
 	sampler->loss_told_at_ns = now_ns();
-	log_warning("%s samples of a window are lost: %s", text_count(loss->value).text,
-		    loss->reason);
+
+	const struct event_type *type = event_type(sampler->event);
+	SCOPED(free) char *amount = measure_words(&type->value, loss->value);
+
+	log_warning("a window of %s has lost %s: %s", type->name, amount, loss->reason);
 }
 
-static void mark_live(const struct sampler *sampler)
+static void mark_live(struct sampler *sampler)
 {
-	LOCKED(&sampler->status->lock);
+	*sampler->fault = 0;
+	if (sampler->event != EVENT_CPU)
+		return;
 
+	LOCKED(&sampler->status->lock);
 	sampler->status->values.window_ns = sampler->config.window_ns;
 	sampler->status->values.last_window_ns = now_ns();
-	*sampler->status->values.capture_fault = 0;
 }
 
 static int replace_child(struct sampler *sampler, const struct capture_config *config,
 			 struct error *err)
 {
-	struct order order = { .kind = ORDER_SAMPLE, .capture = *config };
+	struct order order = { .kind = ORDER_SAMPLE, .event = sampler->event, .capture = *config };
 	u64 host_state = host_state_hash();
 	struct message ready;
 	struct child *child;
@@ -91,7 +97,7 @@ static bool has_lost_all_pids(const struct sampler *sampler)
 	return sampler->config.target.pid_count && !survivors(sampler).target.pid_count;
 }
 
-int sampler_apply(struct sampler *sampler, const struct capture_config *config, struct error *err)
+static int start(struct sampler *sampler, const struct capture_config *config, struct error *err)
 {
 	bool keeps_target = sampler->config.window_ns &&
 			    CONFIG_IS_SAME(&config->target, &sampler->config.target);
@@ -118,12 +124,33 @@ int sampler_apply(struct sampler *sampler, const struct capture_config *config, 
 	return 0;
 }
 
+int sampler_apply(struct sampler *sampler, const struct capture_config *config, struct error *err)
+{
+	struct capture_config own;
+
+	if (sampler->event != EVENT_CPU && !(config->events >> sampler->event & 1)) {
+		sampler_stop(sampler);
+		return 0;
+	}
+	if (sampler->event != EVENT_CPU && sampler->command)
+		return error_set(
+			err, -EINVAL,
+			"with a command, the daemon records only CPU (start that first, and "
+			"give its pid)");
+	/* What is for other events is no reason to start anew. */
+	memcpy(&own, config, sizeof(own));
+	own.events = 0;
+	if (sampler->event == EVENT_CPU)
+		own.budget = 0, own.min_wait_ns = 0;
+	return start(sampler, &own, err);
+}
+
 static void back_off(struct sampler *sampler, const char *why)
 {
 	sampler->backoff_ns = MIN(MAX(2 * sampler->backoff_ns, FIRST_BACKOFF_NS), LAST_BACKOFF_NS);
 	sampler->restart_at_ns = now_ns() + sampler->backoff_ns;
 	log_warning("%s; it starts again in %s", why, text_duration(sampler->backoff_ns).text);
-	status_set_fault(sampler->status, sampler->status->values.capture_fault, why);
+	text_copy_printable(sampler->fault, sizeof(sampler->fault), why);
 
 	LOCKED(&sampler->status->lock);
 	sampler->status->values.capture_restarts++;
@@ -133,10 +160,10 @@ static void bury_child(struct sampler *sampler, bool is_hung)
 {
 	int status = child_finish(MOVE(sampler->child), take_window, sampler);
 	SCOPED(free)
-	char *why = xasprintf("the capture has ended: %s", is_hung ? "it sent no more windows"
-							   : WIFSIGNALED(status)
-								   ? strsignal(WTERMSIG(status))
-								   : "something told it to");
+	char *why = xasprintf("the %s capture has ended: %s", event_type(sampler->event)->name,
+			      is_hung		    ? "it sent no more windows"
+			      : WIFSIGNALED(status) ? strsignal(WTERMSIG(status))
+						    : "something told it to");
 
 	sampler->is_over = sampler->command || has_lost_all_pids(sampler);
 	sampler->exit_status = WIFEXITED(status) ? WEXITSTATUS(status) : EXIT_FAILURE;
@@ -174,6 +201,8 @@ static bool host_has_changed(struct sampler *sampler)
 
 void sampler_tend(struct sampler *sampler)
 {
+	if (!sampler->config.window_ns || sampler->is_over)
+		return;
 	if (!sampler->child) {
 		if (now_ns() >= sampler->restart_at_ns)
 			restart(sampler);
@@ -182,8 +211,10 @@ void sampler_tend(struct sampler *sampler)
 	} else if (child_is_hung(sampler->child, sampler->config.window_ns)) {
 		bury_child(sampler, true);
 	} else if (host_has_changed(sampler)) {
-		log_info("the host's CPUs or kernel modules have changed, so the capture starts "
-			 "anew");
+		if (sampler->event == EVENT_CPU)
+			log_info("the host's CPUs or kernel modules have changed, so the capture "
+				 "starts "
+				 "anew");
 		restart(sampler);
 	}
 }
@@ -193,4 +224,6 @@ void sampler_stop(struct sampler *sampler)
 	if (sampler->child)
 		child_finish(MOVE(sampler->child), take_window, sampler);
 	close_pid_fds(sampler);
+	memset(&sampler->config, 0, sizeof(sampler->config));
+	*sampler->fault = 0;
 }

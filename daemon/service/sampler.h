@@ -1,11 +1,12 @@
-/* Keeps a child sampling the targets, and stores its windows. */
+/* Keeps a child sampling one event of the targets, and stores its windows. */
 #pragma once
 
 #include "daemon/service/child.h"
 #include "daemon/service/history.h"
 
-/* Set the first four, and zero the rest. */
+/* Set the first five, and zero the rest. */
 struct sampler {
+	enum profile_event event;
 	struct history *history;
 	struct status *status;
 	char **command; /* NULL unless that is the target */
@@ -19,11 +20,15 @@ struct sampler {
 	u64 restart_at_ns, backoff_ns;
 	u64 loss_told_at_ns;
 
-	bool is_over; /* since every target has ended */
+	char fault[STATUS_TEXT_BYTES]; /* empty while all is well */
+	bool is_over;		       /* since every target has ended */
 	int exit_status;
 };
 
-/* The old capture, if any, ends only once the new one is live. If this fails, it goes on. */
+/*
+ * The old capture, if any, ends only once the new one is live. If this fails, it goes on. If
+ * @config does not have the event, it just ends.
+ */
 int sampler_apply(struct sampler *sampler, const struct capture_config *config, struct error *err);
 /* Takes the windows that have come, and replaces a capture that has failed. */
 void sampler_tend(struct sampler *sampler);

@@ -27,7 +27,7 @@ struct service {
 	u64 written_count;
 	struct http_server *http;
 	struct pusher *pusher;
-	struct sampler sampler;
+	struct sampler samplers[EVENT_OTHER]; /* by event; CPU is always on */
 	struct leak_watch leak_watch;
 };
 
@@ -75,9 +75,12 @@ static int apply_push(struct service *service, const struct push_config *config,
 static int apply(struct service *service, const struct config *config, struct error *err)
 {
 	if (apply_http(service, &config->http, err) < 0 ||
-	    apply_push(service, &config->push, err) < 0 ||
-	    sampler_apply(&service->sampler, &config->capture, err) < 0)
+	    apply_push(service, &config->push, err) < 0)
 		return err->code;
+	/* CPU comes last, so that a command is not started by a daemon that then fails. */
+	for (size_t i = ARRAY_SIZE(service->samplers); i-- > 0;)
+		if (sampler_apply(&service->samplers[i], &config->capture, err) < 0)
+			return err->code;
 	history_set_limits(service->history, &config->store);
 	leak_watch_apply(&service->leak_watch, config);
 	memcpy(&service->config, config, sizeof(*config));
@@ -87,9 +90,15 @@ static int apply(struct service *service, const struct config *config, struct er
 static char *describe(const struct service *service)
 {
 	const struct config *config = &service->config;
+	char events[STATUS_TEXT_BYTES] = "";
 
-	return xasprintf("recording %s every %s, into %s", service->sampler.target,
-			 text_duration(config->capture.interval_ns).text, config->store.path);
+	for (size_t i = 0, used = 0; i < EVENT_OTHER; i++)
+		if (config->capture.events >> i & 1)
+			used += snprintf(events + used, sizeof(events) - used, "%s %s",
+					 used ? "," : ", with", event_type(i)->name);
+	return xasprintf("recording %s every %s%s, into %s", service->samplers[EVENT_CPU].target,
+			 text_duration(config->capture.interval_ns).text, events,
+			 config->store.path);
 }
 
 static int read_and_apply(struct service *service, struct error *err)
@@ -135,10 +144,12 @@ static int start(struct service *service, const struct config *config, struct er
 	if (host_check(config->capture.allow_unsafe_kernel, err) < 0 ||
 	    history_open(&config->store, &service->status, &service->history, err) < 0)
 		return err->code;
-	service->sampler = (struct sampler){ .history = service->history,
-					     .status = &service->status,
-					     .command = service->plan->command,
-					     .user = service->plan->user };
+	for (size_t i = 0; i < ARRAY_SIZE(service->samplers); i++)
+		service->samplers[i] = (struct sampler){ .event = i,
+							 .history = service->history,
+							 .status = &service->status,
+							 .command = service->plan->command,
+							 .user = service->plan->user };
 	service->leak_watch =
 		(struct leak_watch){ .history = service->history, .status = &service->status };
 	if (apply(service, config, err) < 0)
@@ -157,8 +168,7 @@ static int start(struct service *service, const struct config *config, struct er
 static bool await_events(struct service *service, bool is_busy)
 {
 	struct pollfd sources[] = {
-		{ service->signal_fd, POLLIN, 0 },
-		{ child_fd(service->sampler.child), POLLIN, 0 },
+		[ARRAY_SIZE(service->samplers)] = { service->signal_fd, POLLIN, 0 },
 		{ child_fd(service->leak_watch.watcher), POLLIN, 0 },
 		{ child_fd(service->leak_watch.tracer), POLLIN, 0 },
 	};
@@ -166,6 +176,8 @@ static bool await_events(struct service *service, bool is_busy)
 	struct signalfd_siginfo signal;
 	bool wants_reload = false;
 
+	for (size_t i = 0; i < ARRAY_SIZE(service->samplers); i++)
+		sources[i] = (struct pollfd){ child_fd(service->samplers[i].child), POLLIN, 0 };
 	poll(sources, ARRAY_SIZE(sources), is_busy ? 0 : (int)MIN(left_ms, NOTIFY_PERIOD_MS));
 	while (read(service->signal_fd, &signal, sizeof(signal)) == sizeof(signal)) {
 		if (signal.ssi_signo != SIGHUP)
@@ -177,13 +189,24 @@ static bool await_events(struct service *service, bool is_busy)
 	return left_ms > 0;
 }
 
+static void tend_samplers(struct service *service)
+{
+	const char *fault = "";
+
+	for (size_t i = 0; i < ARRAY_SIZE(service->samplers); i++) {
+		sampler_tend(&service->samplers[i]);
+		fault = *fault ? fault : service->samplers[i].fault;
+	}
+	status_set_fault(&service->status, service->status.values.capture_fault, fault);
+}
+
 /* Returns whether there is more to do at once. */
 static bool tend(struct service *service)
 {
 	struct pusher *pusher = service->pusher;
 
 	notify_alive();
-	sampler_tend(&service->sampler);
+	tend_samplers(service);
 	leak_watch_tend(&service->leak_watch);
 	if (history_written_count(service->history) != service->written_count) {
 		service->written_count = history_written_count(service->history);
@@ -198,7 +221,10 @@ static int stop(struct service *service)
 {
 	notify_stopping();
 	child_interrupt(service->leak_watch.tracer);
-	sampler_stop(&service->sampler);
+	for (size_t i = 0; i < ARRAY_SIZE(service->samplers); i++)
+		child_interrupt(service->samplers[i].child);
+	for (size_t i = 0; i < ARRAY_SIZE(service->samplers); i++)
+		sampler_stop(&service->samplers[i]);
 	leak_watch_stop(&service->leak_watch);
 	pusher_stop(service->pusher);
 	http_stop(service->http);
@@ -221,6 +247,7 @@ static void summarize(struct service *service)
 int service_run(const struct service_plan *plan, const struct config *config)
 {
 	SCOPED(free) struct service *service = xcalloc(1, sizeof(*service));
+	const struct sampler *cpu = &service->samplers[EVENT_CPU];
 	struct error err;
 
 	service->plan = plan;
@@ -232,15 +259,13 @@ int service_run(const struct service_plan *plan, const struct config *config)
 		stop(service);
 		return EXIT_FAILURE;
 	}
-	for (bool is_busy = true; !service->sampler.is_over && await_events(service, is_busy);)
+	for (bool is_busy = true; !cpu->is_over && await_events(service, is_busy);)
 		is_busy = tend(service);
-	if (service->sampler.is_over)
-		log_info("%s has ended", service->sampler.target);
+	if (cpu->is_over)
+		log_info("%s has ended", cpu->target);
 
 	int stored = stop(service);
 
 	summarize(service);
-	return stored < 0		  ? EXIT_FAILURE
-	       : service->sampler.is_over ? service->sampler.exit_status
-					  : EXIT_SUCCESS;
+	return stored < 0 ? EXIT_FAILURE : cpu->is_over ? cpu->exit_status : EXIT_SUCCESS;
 }

@@ -72,6 +72,9 @@ static void add_heading(struct sum *sum, const struct profile_info *part)
 
 	info->start_unix_ns = MIN(info->start_unix_ns, part->start_unix_ns);
 	info->duration_ns += part->duration_ns;
+	info->paused_ns += part->paused_ns;
+	info->min_wait_ns = MAX(info->min_wait_ns, part->min_wait_ns);
+	safepoints_add(&info->safepoints, &part->safepoints);
 	if (strcmp(info->target, part->target) != 0)
 		strcpy(info->target, "several targets");
 }

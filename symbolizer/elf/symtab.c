@@ -69,6 +69,12 @@ static bool is_code(const struct elf_file *file, u64 vaddr)
 	return false;
 }
 
+static bool is_wanted_object(const char *name, size_t length)
+{
+	return length == strlen(SYMTAB_SAFEPOINT_STATE) &&
+	       memcmp(name, SYMTAB_SAFEPOINT_STATE, length) == 0;
+}
+
 static void add_symbols(struct symtab *tab, const struct elf_file *file,
 			const struct symbol_source *source)
 {
@@ -87,7 +93,8 @@ static void add_symbols(struct symtab *tab, const struct elf_file *file,
 
 		if (!name || symbol.st_shndx == SHN_UNDEF || symbol.st_value > UINT32_MAX ||
 		    symbol.st_size > UINT32_MAX ||
-		    !(is_function || (type == STT_OBJECT && source->is_dynamic)))
+		    !(is_function || (type == STT_OBJECT &&
+				      (source->is_dynamic || is_wanted_object(name, length)))))
 			continue;
 
 		struct symbol entry = {

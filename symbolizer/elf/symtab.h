@@ -6,6 +6,8 @@
 
 #define SYMTAB_MAX_SYMBOLS 4000000
 #define SYMTAB_MAX_NAME_BYTES (1U << 29)
+/* Data that is not exported takes megabytes of names, and only this is ever looked for. */
+#define SYMTAB_SAFEPOINT_STATE "_ZN20SafepointSynchronize6_stateE"
 
 struct symbol {
 	u32 vaddr;

@@ -50,24 +50,12 @@ static bool find_return_barrier(struct jvm *jvm)
 void continuations_read(struct jvm *jvm)
 {
 	struct hotspot_continuation_layout *at = &jvm->layout.continuation;
-	const struct vmstructs *structs = &jvm->structs;
 
 	if (jvm->major_version < 19 || !find_return_barrier(jvm))
 		return;
 
 	u64 chunk = class_find_core(jvm, "jdk/internal/vm/StackChunk");
 
-	at->oops_are_narrow = jvm->flags.compressed_oops;
-	at->oops_are_shifted = jvm->flags.zgc && jvm->flags.zgc_is_generational;
-	at->oop_base = target_read_word(
-		jvm->target,
-		vmstructs_optional(structs,
-				   "CompressedOops::_base|CompressedOops::_narrow_oop._base"));
-	at->oop_shift = target_read_uint(
-		jvm->target,
-		vmstructs_optional(structs,
-				   "CompressedOops::_shift|CompressedOops::_narrow_oop._shift"),
-		4);
 	at->chunk_parent = class_field_offset(jvm, chunk, "parent");
 	at->chunk_sp = class_field_offset(jvm, chunk, "sp");
 	at->chunk_bottom = class_field_offset(jvm, chunk, "bottom");

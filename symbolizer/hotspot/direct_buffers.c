@@ -52,18 +52,9 @@ static bool read_counter(const struct jvm *jvm, u64 field, u32 value_at, u64 *va
 	*value = 0;
 	if (!(jvm->flags.zgc ? pointer >> ZGC_COLOUR_BITS : pointer))
 		return true;
-	if (jvm->flags.compressed_oops) {
-		u64 shift = read_static(jvm,
-					"CompressedOops::_shift|CompressedOops::_narrow_oop._shift|"
-					"Universe::_narrow_oop._shift",
-					4);
-
-		pointer = (pointer << shift % 32) +
-			  read_static(jvm,
-				      "CompressedOops::_base|CompressedOops::_narrow_oop._base|"
-				      "Universe::_narrow_oop._base",
-				      8);
-	}
+	if (jvm->flags.compressed_oops)
+		pointer = (pointer << jvm->layout.object.oop_shift % 32) +
+			  jvm->layout.object.oop_base;
 	pointer = current_copy(jvm, pointer);
 	return pointer && target_read(jvm->target, pointer + value_at, value, sizeof(*value)) &&
 	       (s64)*value >= 0;

@@ -35,6 +35,9 @@ void flags_read(struct jvm *jvm)
 		bool *value;
 	} wanted[] = {
 		{ "DebugNonSafepoints", &jvm->flags.debug_non_safepoints },
+		{ "FastTLABRefill", &jvm->flags.fast_tlab_refill },
+		{ "UseCompactObjectHeaders", &jvm->flags.compact_headers },
+		{ "UseObjectMonitorTable", &jvm->flags.monitor_table },
 		{ "UseCompressedClassPointers", &jvm->flags.compressed_classes },
 		{ "UseCompressedOops", &jvm->flags.compressed_oops },
 		{ "UseShenandoahGC", &jvm->flags.shenandoah },

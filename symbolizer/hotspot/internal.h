@@ -32,6 +32,7 @@ struct jvm {
 	char version[64];
 	struct {
 		bool debug_non_safepoints, compressed_oops, compressed_classes;
+		bool compact_headers, monitor_table, fast_tlab_refill;
 		bool shenandoah, zgc, zgc_is_generational;
 	} flags;
 	struct hotspot_layout layout;
@@ -47,6 +48,7 @@ struct jvm {
 	u64 stub_list, stub_list_head;
 	bool stub_list_was_sought;
 	char stub_name[256];
+	char *class_name;
 
 	u64 metaspace_lists[2]; /* the second is 0 if there is no class space */
 	u32 metaspace_searches;
@@ -69,6 +71,10 @@ int interpreter_read(struct jvm *jvm, struct error *err);
 
 /* threads.c */
 void threads_find_tls_slot(struct jvm *jvm);
+
+/* objects.c. The name lasts until the next call, and is NULL if the class is gone. */
+void objects_read(struct jvm *jvm);
+const char *object_class_name(struct jvm *jvm, u64 klass, u32 check);
 
 /* continuations_x86.c */
 void continuations_read(struct jvm *jvm);

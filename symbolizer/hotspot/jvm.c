@@ -42,7 +42,12 @@ int jvm_open(const struct target *target, const struct module *libjvm, u64 bias,
 		return error_wrap(err, "HotSpot %s", jvm->version);
 	flags_read(jvm);
 	threads_find_tls_slot(jvm);
+	objects_read(jvm);
 	continuations_read(jvm);
+
+	const struct symbol *state = symtab_find(&libjvm->symbols, SYMTAB_SAFEPOINT_STATE);
+
+	jvm->layout.safepoint_state = state ? bias + state->vaddr : 0;
 	*out = MOVE(jvm);
 	return 0;
 }
@@ -66,7 +71,13 @@ void jvm_free(struct jvm *jvm)
 	vmstructs_clear(&jvm->structs);
 	unwind_table_clear(&jvm->interpreter_table);
 	vec_free(&jvm->stub_routines);
+	free(jvm->class_name);
 	free(jvm);
+}
+
+bool jvm_allocates_unseen(const struct jvm *jvm)
+{
+	return jvm->flags.fast_tlab_refill;
 }
 
 const char *jvm_version(const struct jvm *jvm)
@@ -117,6 +128,10 @@ size_t jvm_name_frame(struct jvm *jvm, const struct raw_frame *raw,
 	case RAW_STUB:
 		*out = (struct named_frame){ stub_name(jvm, raw->address, raw->check), "", 0,
 					     FRAME_STUB };
+		return out->name != NULL;
+	case RAW_CLASS:
+		*out = (struct named_frame){ object_class_name(jvm, raw->address, raw->check), "",
+					     0, FRAME_JAVA };
 		return out->name != NULL;
 	case RAW_CONTINUATION:
 		*out = (struct named_frame){ "jdk/internal/vm/Continuation.enterSpecial",

@@ -145,6 +145,14 @@ static void read_thread_layout(struct jvm *jvm)
 	at->anchor_pc = vmstructs_offset(structs, "JavaFrameAnchor::_last_Java_pc", ANY);
 	at->anchor_fp = vmstructs_offset(structs, "JavaFrameAnchor::_last_Java_fp", ANY);
 	at->wrapper_anchor = vmstructs_offset(structs, "JavaCallWrapper::_anchor", ANY);
+	at->state = vmstructs_optional(structs, "JavaThread::_thread_state");
+
+	u64 tlab = vmstructs_optional(structs, "Thread::_tlab");
+	u64 top = vmstructs_optional(structs, "ThreadLocalAllocBuffer::_top");
+	u64 end = vmstructs_optional(structs, "ThreadLocalAllocBuffer::_end");
+
+	at->tlab_top = tlab + top;
+	at->tlab_end = tlab && top && end ? tlab + end : 0;
 	at->saved_exception_pc = vmstructs_offset(structs, "JavaThread::_saved_exception_pc", ANY);
 }
 

@@ -104,7 +104,7 @@ def test_second_daemon_on_a_store_is_refused(tmp_path, burner):
 def test_capture_that_crashes_is_replaced(tmp_path, burner):
     with Daemon(tmp_path, "-p", burner.pid) as daemon:
         os.kill(children_of(daemon.pid)[0], signal.SIGKILL)
-        daemon.wait_for_log("the capture has ended: Killed; it starts again")
+        daemon.wait_for_log("the cpu capture has ended: Killed; it starts again")
         daemon.wait_for_windows(1)
         burner.run("spin", CPU_MS)
         assert daemon.stop().status == 0

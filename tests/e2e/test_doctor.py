@@ -24,6 +24,7 @@ def test_jvm_is_described(jdk):
     found = findings(result)
     assert result.status == 0, result.stdout
     assert found["record"][0] == found["BTF"][0] == found["JVM"][0] == "ok"
+    assert found["probes"][0] == "ok"
     assert jdk.release in found["JVM"][1]
     assert found["allocator"][1] == "glibc in libc.so.6"
 

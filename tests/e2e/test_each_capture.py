@@ -1,8 +1,11 @@
 """One capture of each kind: what `make test-vm` runs on each kernel, to try its verifier."""
 
+import json
+
 import pytest
 
 from harness import mixstack
+from harness.events import record_event
 from harness.folded import is_whole
 from harness.workload import EXACT_RECURSION, start_java, start_mixed
 
@@ -37,3 +40,33 @@ def test_leaks(jdk):
     assert grown.total == 100 * 4096, profile
     grown.require(
         1, lambda stack: is_whole(stack) and "workloads/UnsafeLeak.leakThroughCompiled" in stack)
+
+
+def test_waits(jdk):
+    with start_java(jdk, "Waiting") as jvm:
+        jvm.run("jam")
+        with record_event(jvm, "wall", "--budget", "off") as capture:
+            truth = jvm.run("alternate", 400, 0)
+            wall = capture.stop().profile
+        with record_event(jvm, "lock", "-d", "200ms") as capture:
+            lock = capture.finish().profile
+
+    sleeping = wall.under("workloads/Waiting.sleepLong")
+    assert sleeping.total == pytest.approx(int(truth["long"]), rel=0.2), wall
+    sleeping.require(0.9, is_whole)
+    assert wall.under("workloads/Waiting.awaitForEver", "schedule_[k]").total > 400e6, wall
+    assert "workloads/Waiting$Ledger" in {stack[-1] for stack in lock.values}, lock
+
+
+def test_jvm_probes(jdk):
+    with start_java(jdk, "Allocating", "-Xmx64m") as jvm:
+        with record_event(jvm, "alloc", "--budget", "off") as capture:
+            truth = jvm.run("allocate", 200)
+            allocated = capture.stop().profile.under("workloads/Allocating.allocate")
+        with record_event(jvm, "ttsp", "-i", "10ms", "--budget", "off", "-o", "json") as capture:
+            jvm.run("stall", 2)
+            safepoints = json.loads(capture.stop().stdout)["safepoints"]
+
+    assert allocated.total == pytest.approx(sum(map(int, truth.values())), rel=0.2), allocated
+    assert allocated.under("workloads/Allocating.longs", "long[]").total > 0, allocated
+    assert safepoints["count"] >= 2

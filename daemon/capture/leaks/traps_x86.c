@@ -43,6 +43,24 @@ static int compare_times(const void *a, const void *b)
 	return COMPARE(*(const u64 *)a, *(const u64 *)b);
 }
 
+static u64 time_and_detach(const struct uprobes *uprobes, void (*decoy)(void), uprobe_links *links)
+{
+	u64 times[ROUNDS];
+
+	for (int round = 0; round < ROUNDS; round++) {
+		/* The allocator's programs meter their own time. */
+		u64 begin_ns = now_ns() - ledger_meter(uprobes->bpf).spent_ns;
+
+		for (int i = 0; i < CALLS_PER_ROUND; i++)
+			decoy();
+		times[round] = (now_ns() - ledger_meter(uprobes->bpf).spent_ns - begin_ns) /
+			       CALLS_PER_ROUND;
+	}
+	uprobes_detach(uprobes, links, false);
+	qsort(times, ROUNDS, sizeof(*times), compare_times);
+	return times[ROUNDS / 2];
+}
+
 static int time_decoy(const struct uprobes *uprobes, void (*decoy)(void), bool uses_return_probes,
 		      u64 *call_ns, struct error *err)
 {
@@ -51,24 +69,35 @@ static int time_decoy(const struct uprobes *uprobes, void (*decoy)(void), bool u
 	bool is_session = programs_link_kind(uprobes->bpf) == LINK_SESSION;
 	struct uprobe_group group = { { &point, 1, 1 }, false, uses_return_probes && !is_session };
 	uprobe_links links = { 0 };
-	u64 times[ROUNDS];
 
 	dl_iterate_phdr(to_file_offset, &point.file_offset);
 	if (uprobes_attach(uprobes, &group, self, (struct uprobe_filter){ getpid(), getpid() }, 0,
 			   &links, err) < 0)
 		return err->code;
-	for (int round = 0; round < ROUNDS; round++) {
-		/* The programs meter their own time. */
-		u64 begin_ns = now_ns() - ledger_meter(uprobes->bpf).spent_ns;
+	*call_ns = time_and_detach(uprobes, decoy, &links);
+	return 0;
+}
 
-		for (int i = 0; i < CALLS_PER_ROUND; i++)
-			decoy();
-		times[round] = (now_ns() - ledger_meter(uprobes->bpf).spent_ns - begin_ns) /
-			       CALLS_PER_ROUND;
-	}
-	uprobes_detach(uprobes, &links, false);
-	qsort(times, ROUNDS, sizeof(*times), compare_times);
-	*call_ns = times[ROUNDS / 2];
+static int refuse(struct error *err)
+{
+	return error_wrap(err, "this kernel refuses uprobes (%s)",
+			  err->code == -EACCES || err->code == -EPERM
+				  ? "they take CAP_SYS_ADMIN here"
+				  : "it needs CONFIG_UPROBE_EVENTS");
+}
+
+int traps_measure_entry(const struct uprobes *uprobes, const struct bpf_program *program,
+			bool is_emulated, u32 *trap_ns, struct error *err)
+{
+	SCOPED(fd) int self = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
+	void (*decoy)(void) = is_emulated ? decoy_emulated : decoy_stepped;
+	uprobe_links links = { 0 };
+	u64 place = (u64)decoy;
+
+	dl_iterate_phdr(to_file_offset, &place);
+	if (uprobes_attach_one(program, self, getpid(), place, 0, &links, err) < 0)
+		return refuse(err);
+	*trap_ns = time_and_detach(uprobes, decoy, &links);
 	return 0;
 }
 
@@ -80,10 +109,7 @@ int traps_measure(const struct uprobes *uprobes, struct error *err)
 	if (time_decoy(uprobes, decoy_emulated, false, &emulated_ns, err) < 0 ||
 	    time_decoy(uprobes, decoy_stepped, false, &stepped_ns, err) < 0 ||
 	    time_decoy(uprobes, decoy_returning, true, &both_ns, err) < 0)
-		return error_wrap(err, "this kernel refuses uprobes (%s)",
-				  err->code == -EACCES || err->code == -EPERM
-					  ? "they take CAP_SYS_ADMIN here"
-					  : "it needs CONFIG_UPROBE_EVENTS");
+		return refuse(err);
 	trap_ns[TRAP_EMULATED] = emulated_ns;
 	trap_ns[TRAP_STEPPED] = stepped_ns;
 	/* A return probe traps at the entry too, which the entry's own probe pays for. */

@@ -9,6 +9,9 @@
 
 /* Measures each kind of trap, and tells the BPF programs, which meter their cost by it. */
 int traps_measure(const struct uprobes *uprobes, struct error *err);
+/* What a hit of @program costs, where it has nothing to do for a cookie of 0. */
+int traps_measure_entry(const struct uprobes *uprobes, const struct bpf_program *program,
+			bool is_emulated, u32 *trap_ns, struct error *err);
 
 /* Whether a return probe makes a system call that a seccomp filter sees, and may kill for. */
 bool traps_return_may_kill(void);

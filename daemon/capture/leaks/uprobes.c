@@ -48,13 +48,19 @@ static int attach_together(const struct mixstack_bpf *bpf, const struct uprobe_g
 	return MIN(fd, 0);
 }
 
+static struct bpf_link *link_one(const struct bpf_program *program, const char *path, u32 tid,
+				 u64 file_offset, u64 cookie, bool is_return)
+{
+	LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookie, .retprobe = is_return);
+
+	return bpf_program__attach_uprobe_opts(program, (pid_t)tid, path, file_offset, &options);
+}
+
 static int attach_singly(const struct bpf_program *program, const struct uprobe_group *group,
 			 const char *path, u32 tid, u16 set, uprobe_links *links)
 {
 	for (u32 i = 0; i < group->points.count; i++) {
 		const struct uprobe_point *point = &group->points.items[i];
-		LIBBPF_OPTS(bpf_uprobe_opts, options, .bpf_cookie = cookie_in_set(point, set),
-			    .retprobe = group->uses_return_probes);
 		bool is_attached = false;
 
 		vec_for_each(link, links)
@@ -62,13 +68,26 @@ static int attach_singly(const struct bpf_program *program, const struct uprobe_
 		if (is_attached)
 			continue;
 
-		struct bpf_link *single = bpf_program__attach_uprobe_opts(
-			program, (pid_t)tid, path, point->file_offset, &options);
+		struct bpf_link *single =
+			link_one(program, path, tid, point->file_offset, cookie_in_set(point, set),
+				 group->uses_return_probes);
 
 		if (!single)
 			return -errno;
 		vec_push(links, { -1, single, i, point->cookie.site });
 	}
+	return 0;
+}
+
+int uprobes_attach_one(const struct bpf_program *program, int file_fd, u32 tid, u64 file_offset,
+		       u64 cookie, uprobe_links *links, struct error *err)
+{
+	SCOPED(free) char *path = xasprintf("/proc/self/fd/%d", file_fd);
+	struct bpf_link *single = link_one(program, path, tid, file_offset, cookie, false);
+
+	if (!single)
+		return error_errno(err, "attach a probe");
+	vec_push(links, { .fd = -1, .single = single });
 	return 0;
 }
 

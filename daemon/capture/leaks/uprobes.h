@@ -40,6 +40,9 @@ struct uprobes {
 /* Attaches whatever of @group is not among @links yet. This can block on a hostile process. */
 int uprobes_attach(const struct uprobes *uprobes, const struct uprobe_group *group, int file_fd,
 		   struct uprobe_filter filter, u16 set, uprobe_links *links, struct error *err);
+/* One probe that runs any @program, in the address space of the thread @tid. */
+int uprobes_attach_one(const struct bpf_program *program, int file_fd, u32 tid, u64 file_offset,
+		       u64 cookie, uprobe_links *links, struct error *err);
 /* Whether probes that are attached go on hitting after their thread has exited. */
 bool uprobes_outlive(const struct uprobes *uprobes, struct uprobe_filter filter);
 /* Has workers detach them, the busiest first. With @keep_idle, those never hit may stay. */

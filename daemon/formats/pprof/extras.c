@@ -9,6 +9,8 @@
 		(to)->period_ns = (from)->period_ns;             \
 		(to)->sample_bytes = (from)->sample_bytes;       \
 		(to)->older_ns = (from)->older_ns;               \
+		(to)->min_wait_ns = (from)->min_wait_ns;         \
+		(to)->paused_ns = (from)->paused_ns;             \
 		(to)->has_stacks_only = (from)->has_stacks_only; \
 		(to)->is_annotated = (from)->is_annotated;       \
 	} while (0)
@@ -101,6 +103,11 @@ Pprof__Capture *extras_encode_capture(struct arena *arena, const struct profile 
 	capture->target = encode_text(arena, info->target, sizeof(info->target));
 	if (info->event == EVENT_LEAKS)
 		capture->leaks = encode_leaks(arena, &info->leaks);
+	capture->safepoint_count = info->safepoints.count;
+	capture->safepoint_total_ns = info->safepoints.total_ns;
+	capture->n_worst_safepoints_ns = MIN(info->safepoints.count, WORST_SAFEPOINTS);
+	capture->worst_safepoints_ns =
+		encode_series(arena, info->safepoints.worst_ns, WORST_SAFEPOINTS);
 
 	while (profile_note(profile, capture->n_notes))
 		capture->n_notes++;
@@ -127,6 +134,10 @@ void extras_decode_capture(const Pprof__Capture *capture, struct profile *profil
 	text_copy_printable(info->target, sizeof(info->target), capture->target);
 	if (capture->leaks)
 		decode_leaks(capture->leaks, &info->leaks);
+	info->safepoints.count = capture->safepoint_count;
+	info->safepoints.total_ns = capture->safepoint_total_ns;
+	decode_series(info->safepoints.worst_ns, capture->worst_safepoints_ns,
+		      MIN(capture->n_worst_safepoints_ns, WORST_SAFEPOINTS));
 	for (size_t i = 0; i < MIN(capture->n_notes, MAX_REMARKS); i++)
 		profile_add_note(profile, capture->notes[i]);
 	for (size_t i = 0; i < MIN(capture->n_losses, MAX_REMARKS); i++)

@@ -7,6 +7,8 @@
 
 /* While this many wait for a daemon that does not read, the open window just grows longer. */
 #define MAX_UNSENT 8
+/* Any delay that users notice gets a stack, without a thousand ticks a second for months. */
+#define LONGEST_SAFEPOINT_INTERVAL_NS (10 * NS_PER_MS)
 #define SEND_PATIENCE_NS (60 * NS_PER_S)
 
 /* Encoding and sending are done apart, since the ring has to be read meanwhile. */
@@ -113,7 +115,7 @@ static struct capture_options options_of(const struct order *order, char **comma
 {
 	const struct target_config *target = &order->capture.target;
 	struct capture_options options = {
-		.event = order->kind == ORDER_TRACE ? EVENT_LEAKS : EVENT_CPU,
+		.event = order->event,
 		.interval_ns = order->capture.interval_ns,
 		.per_thread = order->capture.per_thread,
 		.allow_unsafe_kernel = order->capture.allow_unsafe_kernel,
@@ -128,10 +130,18 @@ static struct capture_options options_of(const struct order *order, char **comma
 		vec_push(&options.selections, target->selections[i]);
 	if (!command && !target->pid_count && !target->selection_count)
 		vec_push(&options.selections, { .kind = SELECT_ALL });
-	if (order->kind == ORDER_TRACE) {
+	if (order->event == EVENT_LEAKS || order->event == EVENT_ALLOC)
 		options.sample_bytes = DEFAULT_SAMPLE_BYTES;
+	if (order->event == EVENT_OFFCPU || order->event == EVENT_LOCK)
+		options.min_wait_ns = order->capture.min_wait_ns;
+	if (order->event == EVENT_TTSP)
+		options.interval_ns = MIN(options.interval_ns, LONGEST_SAFEPOINT_INTERVAL_NS);
+	if (order->event == EVENT_LEAKS) {
 		options.budget = order->leak_watch.budget;
 		options.duration_ns = order->leak_watch.duration_ns;
+	} else if (order->event != EVENT_CPU) {
+		options.budget = order->capture.budget < 0 ? event_default_budget(order->event)
+							   : order->capture.budget;
 	}
 	return options;
 }

@@ -40,7 +40,8 @@ void uplink_send(enum message_kind kind, const void *bytes, size_t size, struct 
 	if (session) {
 		struct session_progress progress = session_progress(session);
 
-		header.cost.bpf_ns = MAX(progress.walking_ns, progress.leaks.probe_ns);
+		header.cost.bpf_ns =
+			MAX(progress.walking_ns + progress.probe_ns, progress.leaks.probe_ns);
 		header.cost.bpf_map_bytes = session_map_bytes(session);
 	}
 	send_all((const u8 *)&header, sizeof(header));

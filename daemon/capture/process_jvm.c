@@ -1,0 +1,69 @@
+/* Finds the JVM in a process, and keeps its probes in place. */
+#include "daemon/capture/process_state.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+
+static void open_jvm(struct process *process)
+{
+	struct process_context *context = process->context;
+	struct error err;
+
+	process->jvm_tried_at_ns = now_ns();
+
+	int result = target_open_memory(&process->target, &err)
+			     ?: jvm_open(&process->target, file_module(process->libjvm),
+					 process->libjvm_bias, &process->jvm, &err);
+
+	if (result == 0) {
+		log_debug("pid %u is HotSpot %s", process->target.pid, jvm_version(process->jvm));
+		process->interpreter_table = files_new_table_id(context->files);
+		if (context->triggers)
+			triggers_add_jvm(context->triggers, process->target.pid, process->jvm);
+	} else if (result != -EAGAIN &&
+		   programs_serial(context->bpf, process->target.pid) == process->serial) {
+		process->jvm_is_unreadable = true;
+		collector_warn(context->collector,
+			       "Java frames of pid %u are missing, since its JVM can't be read: %s",
+			       process->target.pid, err.text);
+	}
+	process_publish(process);
+	/* This comes last, since it waits for the kernel. */
+	if (result == 0)
+		files_add_table(context->files, process->interpreter_table,
+				jvm_interpreter_table(process->jvm));
+}
+
+bool process_jvm_is_starting(const struct process *process)
+{
+	return process->libjvm && file_is_loaded(process->libjvm) && !process->jvm &&
+	       !process->jvm_is_unreadable;
+}
+
+bool process_find_jvm(struct process *process, u64 time_ns)
+{
+	if (!process_jvm_is_starting(process) || process->jvm_tried_at_ns > time_ns)
+		return false;
+	open_jvm(process);
+	if (process_jvm_is_starting(process))
+		return false;
+	/* The file is loaded, so this only has the stacks that wait tried again. */
+	process_await_file(process, process->libjvm);
+	return true;
+}
+
+void process_probe_jvm(struct process *process)
+{
+	struct triggers *triggers = process->context->triggers;
+
+	if (!triggers || !process->libjvm || !file_is_loaded(process->libjvm) || process->has_ended)
+		return;
+	if (process->serial)
+		process_find_jvm(process, now_ns());
+	if (!process->cannot_be_probed)
+		process->cannot_be_probed = !triggers_probe_jvm(
+			triggers, process->target.pid, file_module(process->libjvm),
+			triggers_want_probes(triggers), &process->probes);
+	__atomic_store_n(&process->jvm_is_awaited, process_jvm_is_starting(process),
+			 __ATOMIC_RELAXED);
+}

@@ -1,0 +1,27 @@
+#include "daemon/formats/event_facts.h"
+
+char *event_fact_safepoints(const struct profile_info *info)
+{
+	const struct safepoint_info *all = &info->safepoints;
+	char worst[WORST_SAFEPOINTS * (sizeof(struct short_text) + 2)] = "";
+
+	if (info->event != EVENT_TTSP || info->has_stacks_only)
+		return NULL;
+	if (!all->count)
+		return xstrdup("none");
+	for (size_t i = 0, used = 0; i < MIN(all->count, WORST_SAFEPOINTS); i++)
+		used += snprintf(worst + used, sizeof(worst) - used, "%s%s", i ? ", " : "",
+				 text_duration(all->worst_ns[i]).text);
+	return xasprintf("%s, reached in %s in all; the worst took %s", text_count(all->count).text,
+			 text_duration(all->total_ns).text, worst);
+}
+
+char *event_fact_pauses(const struct profile_info *info)
+{
+	if (!info->paused_ns || !info->duration_ns)
+		return NULL;
+	return xasprintf(
+		"to stay within the budget, the probes were off for %.0f%% of the time, and "
+		"totals leave that out (--budget off never pauses)",
+		100 * MIN((double)info->paused_ns / (double)info->duration_ns, 1));
+}

@@ -1,0 +1,98 @@
+/* How objects are laid out and referred to, and the names of their classes. */
+#include "symbolizer/hotspot/internal.h"
+
+#include "symbolizer/hotspot/java_names.h"
+
+#define MAX_DIMENSIONS 255
+
+static u64 read_static(const struct jvm *jvm, const char *names, size_t size)
+{
+	return target_read_uint(jvm->target, vmstructs_optional(&jvm->structs, names), size);
+}
+
+static void read_lock_layout(struct jvm *jvm)
+{
+	struct hotspot_object_layout *at = &jvm->layout.object;
+	const struct vmstructs *structs = &jvm->structs;
+	u64 monitor_object;
+
+	at->class_klass = class_find_core(jvm, "java/lang/Class");
+	at->mirror_klass = read_static(jvm, "java_lang_Class::_klass_offset", 4);
+	at->pending_monitor = vmstructs_optional(
+		structs, "JavaThread::_current_pending_monitor|Thread::_current_pending_monitor");
+	/* The first is the virtual thread while one is mounted, and otherwise the same. */
+	at->thread_object =
+		vmstructs_optional(structs, "JavaThread::_vthread|JavaThread::_threadObj");
+	/* VMStructs gives no type for the second. Both changed in JDK 16. */
+	at->thread_has_handle = at->monitor_has_handle = jvm->major_version >= 16;
+	at->monitors_are_in_table = jvm->flags.compact_headers || jvm->flags.monitor_table;
+	if (!vmstructs_find(structs, "ObjectMonitor::_object", &monitor_object) ||
+	    !at->pending_monitor || !at->thread_object || !jvm->layout.thread.state)
+		return;
+	at->monitor_object = monitor_object;
+	at->park_blocker =
+		class_field_offset(jvm, class_find_core(jvm, "java/lang/Thread"), "parkBlocker");
+}
+
+void objects_read(struct jvm *jvm)
+{
+	struct hotspot_object_layout *at = &jvm->layout.object;
+
+	at->oops_are_narrow = jvm->flags.compressed_oops;
+	at->oops_are_shifted = jvm->flags.zgc && jvm->flags.zgc_is_generational;
+	at->oop_base = read_static(jvm,
+				   "CompressedOops::_base|CompressedOops::_narrow_oop._base|"
+				   "Universe::_narrow_oop._base",
+				   8);
+	at->oop_shift = read_static(jvm,
+				    "CompressedOops::_shift|CompressedOops::_narrow_oop._shift|"
+				    "Universe::_narrow_oop._shift",
+				    4);
+	at->headers_are_compact = jvm->flags.compact_headers;
+	at->klasses_are_narrow = jvm->flags.compressed_classes;
+	at->klass_base = read_static(jvm,
+				     "CompressedKlassPointers::_base|Universe::_narrow_klass._base|"
+				     "CompressedKlassPointers::_narrow_klass._base",
+				     8);
+	at->klass_shift =
+		read_static(jvm,
+			    "CompressedKlassPointers::_shift|Universe::_narrow_klass._shift|"
+			    "CompressedKlassPointers::_narrow_klass._shift",
+			    4);
+	read_lock_layout(jvm);
+}
+
+/* "[[J" is long[][], and "[Lapp/Item;" is app/Item[]. The caller frees it. */
+static char *class_text(char *name)
+{
+	static const char *const primitives[] = { "Zboolean", "Bbyte", "Cchar",	 "Sshort",
+						  "Iint",     "Jlong", "Ffloat", "Ddouble" };
+	size_t dimensions = MIN(strspn(name, "["), MAX_DIMENSIONS);
+	char *element = name + dimensions;
+	char brackets[2 * MAX_DIMENSIONS + 1] = "";
+
+	for (size_t i = 0; i < dimensions; i++)
+		memcpy(brackets + 2 * i, "[]", sizeof("[]"));
+	for (size_t i = 0; dimensions && i < ARRAY_SIZE(primitives); i++)
+		if (*element == *primitives[i])
+			return xasprintf("%s%s", primitives[i] + 1, brackets);
+	element += dimensions && *element == 'L';
+	element[strcspn(element, ";")] = 0;
+	java_name_make_stable(element);
+	return xasprintf("%s%s", element, brackets);
+}
+
+const char *object_class_name(struct jvm *jvm, u64 klass, u32 check)
+{
+	const struct hotspot_method_layout *at = &jvm->layout.method;
+	u64 hash = 0;
+	SCOPED(free)
+	char *name = symbol_read(jvm, target_read_word(jvm->target, klass + at->klass_name), &hash);
+
+	/* BPF can't read a page of the class archive that is not resident, but that never changes.
+	 */
+	if (!name || (check != hotspot_class_check(hash) && !hotspot_is_shared(at, klass)))
+		return NULL;
+	free(jvm->class_name);
+	return jvm->class_name = class_text(name);
+}

@@ -77,7 +77,13 @@ static __always_inline void wait_report(struct thread_wait *wait, struct task_st
 		count_drop(DROP_RING_FULL, record.blocked_ns + record.queued_ns);
 }
 
-static __always_inline void wait_end(struct task_struct *task)
+/* A switch between two watched threads reads the clock once, and any other switch not at all. */
+static __always_inline u64 wait_now_ns(u64 *clock_ns)
+{
+	return *clock_ns = *clock_ns ?: bpf_ktime_get_ns();
+}
+
+static __always_inline void wait_end(struct task_struct *task, u64 *clock_ns)
 {
 	u32 thread = task->pid;
 	struct thread_wait *wait = bpf_map_lookup_elem(&thread_waits, &thread);
@@ -86,7 +92,7 @@ static __always_inline void wait_end(struct task_struct *task)
 	if (!since_ns)
 		return;
 
-	u64 now_ns = MAX(bpf_ktime_get_ns(), since_ns);
+	u64 now_ns = MAX(wait_now_ns(clock_ns), since_ns);
 	struct wait_site *site = &wait->sites[wait->site % WAIT_SITES];
 	u32 length_us = MIN(now_ns - wait->begin_ns, MAX_USUAL_NS) / NS_PER_US;
 
@@ -101,7 +107,7 @@ static __always_inline u64 wait_usual_ns(struct thread_wait *wait, struct task_s
 					 bool is_blocked)
 {
 	struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-	u64 hash = is_blocked ? hash_mix(BPF_CORE_READ(regs, sp), 0) : 0;
+	u64 hash = is_blocked ? hash_mix(regs->sp, 0) : 0;
 	u64 index = (hash >> 32) % WAIT_SITES;
 
 	OPAQUE(index);
@@ -119,9 +125,9 @@ static __always_inline u64 wait_usual_ns(struct thread_wait *wait, struct task_s
  * They are best where waits are rare or usually long, since those would add the most noise.
  */
 static __always_inline void wait_begin(struct thread_wait *wait, struct task_struct *task,
-				       u32 serial, bool is_blocked)
+				       u32 serial, bool is_blocked, u64 now_ns)
 {
-	u64 now_ns = bpf_ktime_get_ns(), stride_ns = wait_stride_ns;
+	u64 stride_ns = wait_stride_ns;
 	u64 gap_ns = MIN(now_ns - wait->begin_ns, 2 * stride_ns);
 
 	wait->gap_ns = (MIN(wait->gap_ns, 2 * stride_ns) * (GAP_MEMORY - 1) + gap_ns) / GAP_MEMORY;
@@ -150,7 +156,8 @@ static __noinline bool wait_is_for_lock(struct thread_wait *wait, u32 serial, u6
 					  &wait->harmless_class, klass);
 }
 
-static __always_inline void wait_leave(void *context, struct task_struct *task, bool is_blocked)
+static __always_inline void wait_leave(void *context, struct task_struct *task, bool is_blocked,
+				       u64 *clock_ns)
 {
 	u32 thread = task->pid, pid = process_pid(task);
 	const struct watch *watch = bpf_map_lookup_elem(&watches, &pid);
@@ -171,7 +178,7 @@ static __always_inline void wait_leave(void *context, struct task_struct *task, 
 	wait->since_ns = 0;
 	if (waits_are_for_locks && !wait_is_for_lock(wait, serial, &klass))
 		return;
-	wait_begin(wait, task, serial, is_blocked);
+	wait_begin(wait, task, serial, is_blocked, wait_now_ns(clock_ns));
 
 	struct walk *w = wait->stride ? capture_claim_scratch() : NULL;
 
@@ -194,13 +201,14 @@ int on_switch(u64 *arguments)
 {
 	struct task_struct *leaving = (void *)arguments[1], *coming = (void *)arguments[2];
 	bool is_preempted = (u8)arguments[0];
+	u64 clock_ns = 0;
 
 	if (!triggers_are_live)
 		return 0;
 	if (coming->pid)
-		wait_end(coming);
+		wait_end(coming, &clock_ns);
 	if (leaving->pid)
-		wait_leave(arguments, leaving, !is_preempted && leaving->__state);
+		wait_leave(arguments, leaving, !is_preempted && leaving->__state, &clock_ns);
 	return 0;
 }
 

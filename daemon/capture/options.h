@@ -12,7 +12,7 @@
 #define DEFAULT_SAMPLE_BYTES (64 << 10)
 /* A safepoint is rarely held up for long, and a tick outside one costs next to nothing. */
 #define SAFEPOINT_INTERVAL_NS NS_PER_MS
-#define DEFAULT_WAIT_BUDGET 0.01
+#define DEFAULT_WAIT_BUDGET 0.005
 #define DEFAULT_JVM_PROBE_BUDGET 0.02
 
 struct capture_options {

@@ -54,7 +54,8 @@ static const char record_help[] =
 	"  -i, --interval TIME   CPU time between samples, from 100us (default 10ms; ttsp: 1ms)\n"
 	"      --min-wait TIME   offcpu, lock: leave out shorter waits (default 0)\n"
 	"      --sample SIZE     alloc: at least so many bytes between samples (default 64k)\n"
-	"      --budget PERCENT  of one core, for events but cpu, or off (default 1%; alloc, ttsp: "
+	"      --budget PERCENT  of one core, for events but cpu, or off (default 0.5%; alloc, "
+	"ttsp: "
 	"2%)\n"
 	"      --count           weigh stacks by their waits or samples\n";
 

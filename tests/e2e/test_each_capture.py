@@ -54,7 +54,7 @@ def test_waits(jdk):
     sleeping = wall.under("workloads/Waiting.sleepLong")
     assert sleeping.total == pytest.approx(int(truth["long"]), rel=0.2), wall
     sleeping.require(0.9, is_whole)
-    assert wall.under("workloads/Waiting.awaitForEver", "schedule_[k]").total > 400e6, wall
+    assert wall.under("workloads/Waiting.awaitForEver", "do_futex_[k]").total > 400e6, wall
     assert "workloads/Waiting$Ledger" in {stack[-1] for stack in lock.values}, lock
 
 

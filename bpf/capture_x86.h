@@ -54,9 +54,9 @@ static __always_inline void capture_begin(struct walk *w, struct task_struct *ta
 			    .pid = pid,
 			    .serial = serial,
 			    .tid = process_tid(task) },
-		.cgroup_id = task == bpf_get_current_task_btf() ? bpf_get_current_cgroup_id() : 0,
+		.cgroup_id = bpf_get_current_cgroup_id(),
 	};
-	BPF_CORE_READ_STR_INTO(&w->record.thread, task, comm);
+	bpf_get_current_comm(w->record.thread, COMM_BYTES);
 	BPF_CORE_READ_STR_INTO(&w->record.process, task, group_leader, comm);
 	walk_begin(w, 0);
 }
@@ -313,6 +313,8 @@ static __always_inline bool capture_submit_sleeper(struct walk *w, struct task_s
 		return false;
 	w->start.trampoline = 0;
 	w->record.is_asleep = true;
+	w->record.cgroup_id = 0;
+	BPF_CORE_READ_STR_INTO(&w->record.thread, task, comm);
 	OPAQUE(size);
 	if (size > WALK_FRAME_SLOTS * sizeof(struct raw_frame))
 		return false;

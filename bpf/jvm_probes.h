@@ -11,6 +11,9 @@
 /* Smaller allocations are sampled, one in about this many bytes. User space raises it with cost. */
 u64 allocation_stride_bytes;
 u64 allocation_position; /* in strides, with 32 bits of fraction */
+/* All weights; and the TLABs that threads were first seen with, which bound what is not in those.
+ */
+u64 weighed_bytes, first_tlab_bytes;
 /* In traps, and in these programs apart from their walks. */
 u64 jvm_probe_ns, jvm_probe_hits;
 
@@ -73,16 +76,13 @@ static __always_inline void safepoint_reached(u32 pid, u32 serial, u64 time_ns)
 		count_drop(DROP_RING_FULL, record.delay_ns);
 }
 
-static __always_inline u64 allocation_free_bytes(struct task_struct *task, u32 serial)
+static __always_inline u64 allocation_free_bytes(const struct hotspot_thread_layout *at, u64 thread)
 {
-	const struct walk_target *target = bpf_map_lookup_elem(&walk_targets, &serial);
-
-	if (!target || !target->jvm.thread.tlab_end)
+	if (!thread || !at->tlab_end)
 		return 0;
 
-	u64 thread = object_java_thread(NULL, &target->jvm.thread, task->thread.fsbase);
-	u64 top = object_read_word(NULL, thread + target->jvm.thread.tlab_top);
-	u64 end = object_read_word(NULL, thread + target->jvm.thread.tlab_end);
+	u64 top = object_read_word(NULL, thread + at->tlab_top);
+	u64 end = object_read_word(NULL, thread + at->tlab_end);
 
 	return end - MIN(top, end);
 }
@@ -91,19 +91,40 @@ static __always_inline u64 allocation_free_bytes(struct task_struct *task, u32 s
  */
 static __noinline u64 allocation_bytes(u32 serial, u64 size, u64 tlab_bytes)
 {
+	const struct walk_target *target = bpf_map_lookup_elem(&walk_targets, &serial);
 	struct task_struct *task = bpf_get_current_task_btf();
-	u64 key = (u64)serial << 32 | (u32)task->pid;
-	u64 free_bytes = tlab_bytes ? tlab_bytes - MIN(size, tlab_bytes)
-				    : allocation_free_bytes(task, serial);
-	struct tlab_state *known = bpf_map_lookup_elem(&tlab_states, &key), fresh = { 0 };
+	u64 key = (u64)serial << 32 | (u32)task->pid, weight = size;
 
-	if (known)
-		return tlab_weigh(known, size, tlab_bytes, free_bytes);
-	fresh.stretch_bytes = free_bytes;
-	fresh.is_in_tail = !tlab_bytes;
-	bpf_map_update_elem(&tlab_states, &key, &fresh, BPF_ANY);
-	/* This makes up for the thread's last TLAB, whose end won't be seen. */
-	return tlab_bytes ?: size;
+	if (!target)
+		return size;
+
+	const struct hotspot_thread_layout *at = &target->jvm.thread;
+	u64 thread = object_java_thread(NULL, at, task->thread.fsbase);
+	u64 counter = thread && at->allocated_bytes
+			      ? object_read_word(NULL, thread + at->allocated_bytes)
+			      : 0;
+	u64 free_bytes =
+		tlab_bytes ? tlab_bytes - MIN(size, tlab_bytes) : allocation_free_bytes(at, thread);
+	struct tlab_state *known = bpf_map_lookup_elem(&tlab_states, &key);
+
+	/* A counter that has fallen is a new thread's, with an old id. */
+	if (known && counter >= known->counter && (counter || !thread || !at->allocated_bytes)) {
+		if (tlab_bytes)
+			tlab_discount(known, size, counter);
+		weight = tlab_weigh(known, size, tlab_bytes, free_bytes);
+		known->tlab_bytes = tlab_bytes ?: known->tlab_bytes;
+		known->counter = counter;
+	} else {
+		struct tlab_state fresh = { .stretch_bytes = free_bytes,
+					    .tlab_bytes = tlab_bytes,
+					    .counter = counter,
+					    .is_in_tail = !tlab_bytes };
+
+		bpf_map_update_elem(&tlab_states, &key, &fresh, BPF_ANY);
+		__sync_fetch_and_add(&first_tlab_bytes, free_bytes);
+	}
+	__sync_fetch_and_add(&weighed_bytes, weight);
+	return weight;
 }
 
 static __always_inline bool allocation_has_point(u32 stride, u64 begin, u64 length)

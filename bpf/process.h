@@ -56,6 +56,21 @@ static __always_inline struct watch *process_watch(u32 pid)
 	return watch;
 }
 
+/* For triggers that send nothing until user space, which needs the serial, has read the JVM. */
+const volatile bool serials_are_sent = false;
+
+static __always_inline void process_send_serial(u32 pid, u32 serial)
+{
+	if (!serials_are_sent)
+		return;
+
+	struct record_header record = {
+		.time_ns = bpf_ktime_get_ns(), .type = RECORD_SERIAL, .pid = pid, .serial = serial
+	};
+
+	bpf_ringbuf_output(&records, &record, sizeof(record), BPF_RB_NO_WAKEUP);
+}
+
 SEC("tp_btf/sched_process_fork")
 int on_fork(u64 *arguments)
 {
@@ -79,6 +94,8 @@ int on_fork(u64 *arguments)
 
 	if (bpf_map_update_elem(&watches, &pid, &fresh, BPF_ANY))
 		count_drop(DROP_TOO_MANY_PROCESSES, 0);
+	else
+		process_send_serial(pid, fresh.serial);
 	return 0;
 }
 
@@ -88,8 +105,10 @@ int on_exec(u64 *arguments)
 	u32 pid = process_pid((void *)arguments[0]);
 	struct watch *watch = pid ? process_watch(pid) : NULL;
 
-	if (watch)
-		watch->serial = process_new_serial();
+	if (!watch)
+		return 0;
+	watch->serial = process_new_serial();
+	process_send_serial(pid, watch->serial);
 	return 0;
 }
 

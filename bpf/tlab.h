@@ -16,8 +16,20 @@
 struct tlab_state {
 	u64 stretch_bytes;
 	u64 carried_bytes[2]; /* to the next object that ends a whole TLAB's stretch, or a tail */
+	u64 tlab_bytes;	      /* 0 until a refill has been seen */
+	u64 counter; /* the JVM's, of the thread's used TLABs and its objects outside them */
 	bool is_in_tail;
 };
+
+/* A collection takes TLABs away before they are used up. Call it before a refill is weighed. */
+static inline __attribute__((always_inline)) void tlab_discount(struct tlab_state *state, u64 size,
+								u64 counter)
+{
+	u64 unused = state->tlab_bytes - MIN(counter - state->counter, state->tlab_bytes);
+
+	if (counter && unused >= size)
+		state->stretch_bytes -= MIN(unused, state->stretch_bytes);
+}
 
 /* @free_bytes is what the TLAB has left after the allocation. */
 static inline __attribute__((always_inline)) u64 tlab_weigh(struct tlab_state *state, u64 size,

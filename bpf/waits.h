@@ -1,8 +1,9 @@
 /* SPDX-License-Identifier: BSD-2-Clause OR GPL-2.0-only */
 /*
  * The triggers for time off a CPU. A stack is taken as its thread leaves, and the time is sent when
- * it is back. Frequent waits are sampled, and weigh more. A long one would then be missed or blown
- * up, so sweeps take the stacks of all that have lasted, which from then on count as they are.
+ * it is back. Frequent waits are all timed, but their stacks are sampled. A long one would then be
+ * missed or blown up, so sweeps take the stacks of all that have lasted, which from then on count
+ * as they are.
  */
 #pragma once
 
@@ -13,14 +14,15 @@
 #define MAX_WAIT_STRIDE (1 << 20)
 #define MAX_USUAL_NS (60 * NS_PER_S)
 #define GAP_MEMORY 8
+#define PROMISING_ODDS 32
 
 const volatile u64 min_wait_ns = 0;
 const volatile bool waits_are_for_locks = false;
 
 /* A thread gets about one stack in this time. User space raises it with cost. */
 u64 wait_stride_ns;
-/* Set by BPF when it passes a wait over, and by user space for a sweep that is to send times. */
-bool waits_were_passed_over, sweep_reports;
+bool waits_were_passed_over;
+enum sweep_kind sweep_kind;
 
 struct {
 	__uint(type, BPF_MAP_TYPE_HASH);
@@ -47,34 +49,73 @@ static __always_inline u64 wait_new_id(struct thread_wait *wait, u32 thread)
 	return (u64)thread << 32 | ++wait->sequence;
 }
 
-/* Sends the time from @since_ns to @now_ns. */
+static __always_inline void wait_send(struct wait_record *record, const struct thread_wait *wait,
+				      struct task_struct *task, u64 now_ns)
+{
+	record->header = (struct record_header){ .time_ns = now_ns,
+						 .type = RECORD_WAIT,
+						 .pid = process_pid(task),
+						 .serial = wait->serial };
+	if (bpf_ringbuf_output(&records, record, sizeof(*record), BPF_RB_NO_WAKEUP))
+		count_drop(DROP_RING_FULL, record->timed_ns);
+}
+
+/* Accounts for the time from @since_ns to @now_ns. */
 static __always_inline void wait_report(struct thread_wait *wait, struct task_struct *task,
 					u64 since_ns, u64 now_ns, bool is_over)
 {
-	u64 stride = now_ns - wait->begin_ns >= min_wait_ns ? wait->stride : 0;
+	bool counts = now_ns - wait->begin_ns >= min_wait_ns;
+	u64 stride = counts ? wait->stride : 0;
 
-	if (!wait->id) {
-		if (stride)
-			count_drop(DROP_RING_FULL, stride * (now_ns - since_ns));
+	if (counts && stride != 1)
+		__sync_fetch_and_add(&wait->timed_ns, now_ns - since_ns);
+	if (!wait->id && stride == 1)
+		count_drop(DROP_RING_FULL, now_ns - since_ns);
+	if (!wait->id || (!is_over && stride != 1))
 		return;
-	}
 
 	u64 woken_ns = MIN(MAX(wait->woken_ns ?: now_ns, since_ns), now_ns);
 	struct wait_record record = {
-		.header = { .time_ns = now_ns,
-			    .type = RECORD_WAIT,
-			    .pid = process_pid(task),
-			    .serial = wait->serial },
 		.id = wait->id,
 		.blocked_ns = stride * (woken_ns - since_ns),
 		.queued_ns = stride * (now_ns - woken_ns),
+		.timed_ns = stride * (now_ns - since_ns),
 		.count = wait->is_counted ? 0 : stride,
 		.is_over = is_over,
 	};
 
+	if (stride > 1) {
+		record.kind = WAIT_SAMPLED;
+		record.timed_ns = __sync_lock_test_and_set(&wait->timed_ns, 0);
+		wait->has_samples = true;
+	}
 	wait->is_counted = true;
-	if (bpf_ringbuf_output(&records, &record, sizeof(record), BPF_RB_NO_WAKEUP))
-		count_drop(DROP_RING_FULL, record.blocked_ns + record.queued_ns);
+	wait_send(&record, wait, task, now_ns);
+}
+
+static __always_inline void wait_send_rest(struct thread_wait *wait, struct task_struct *task)
+{
+	struct wait_record record = { .id = (u64)task->pid << 32,
+				      .timed_ns = __sync_lock_test_and_set(&wait->timed_ns, 0),
+				      .kind = WAIT_REST };
+
+	if (!record.timed_ns && !wait->has_samples)
+		return;
+	wait->has_samples = false;
+	wait_send(&record, wait, task, bpf_ktime_get_ns());
+}
+
+/* It is a function of its own so that its variables take no stack from the walker. */
+static __noinline void wait_forget_own_thread(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	u32 thread = task->pid;
+	struct thread_wait *wait = bpf_map_lookup_elem(&thread_waits, &thread);
+
+	if (!wait)
+		return;
+	wait_send_rest(wait, task);
+	bpf_map_delete_elem(&thread_waits, &thread);
 }
 
 /* A switch between two watched threads reads the clock once, and any other switch not at all. */
@@ -98,8 +139,7 @@ static __always_inline void wait_end(struct task_struct *task, u64 *clock_ns)
 
 	/* A long wait is remembered at once, and forgotten slowly. */
 	site->usual_us = MAX(length_us, site->usual_us - site->usual_us / GAP_MEMORY);
-	if (wait->stride)
-		wait_report(wait, task, since_ns, now_ns, true);
+	wait_report(wait, task, since_ns, now_ns, true);
 }
 
 /* The stack pointer tells most callers apart, and takes no walk. All preemptions are one site. */
@@ -133,6 +173,11 @@ static __always_inline void wait_begin(struct thread_wait *wait, struct task_str
 	wait->gap_ns = (MIN(wait->gap_ns, 2 * stride_ns) * (GAP_MEMORY - 1) + gap_ns) / GAP_MEMORY;
 
 	u64 usual_ns = wait_usual_ns(wait, task, is_blocked);
+
+	/* Few waits pass a minimum, so the places where they have are worth more walks. */
+	if (min_wait_ns && usual_ns >= min_wait_ns / 2)
+		stride_ns /= PROMISING_ODDS;
+
 	u32 stride = MIN(stride_ns / (MAX(wait->gap_ns, usual_ns) + 1) + 1, MAX_WAIT_STRIDE);
 
 	wait->begin_ns = now_ns;
@@ -164,7 +209,7 @@ static __always_inline void wait_leave(void *context, struct task_struct *task, 
 	u64 klass = 0;
 
 	if (task->flags & PF_EXITING)
-		bpf_map_delete_elem(&thread_waits, &thread);
+		wait_forget_own_thread();
 	if (!watch || !capture_has_user_stack(task) || task->flags & PF_IO_WORKER)
 		return;
 
@@ -242,39 +287,47 @@ static __always_inline void wait_send_sleeper(struct thread_wait *wait, struct t
 	capture_end(w);
 }
 
+static __always_inline void wait_sweep(struct thread_wait *wait, struct task_struct *task, u32 pid,
+				       u64 now_ns, bool is_new)
+{
+	u64 since_ns = wait->since_ns, age_ns = now_ns - MIN(wait->begin_ns, now_ns);
+
+	if (!since_ns || since_ns > now_ns)
+		return;
+	if (is_new || age_ns >= LASTING_WAIT_NS) {
+		wait->stride = 1;
+		if (!wait->id)
+			wait_send_sleeper(wait, task, pid);
+	}
+	if (sweep_kind != SWEEP_STACKS && age_ns >= min_wait_ns && since_ns < now_ns &&
+	    __sync_val_compare_and_swap(&wait->since_ns, since_ns, now_ns) == since_ns)
+		wait_report(wait, task, since_ns, now_ns, false);
+}
+
 SEC("iter/task")
 int on_sweep(struct bpf_iter__task *context)
 {
 	struct task_struct *task = context->task;
 
-	if (!task || task->on_cpu || !capture_has_user_stack(task) || task->flags & PF_IO_WORKER)
+	if (!task || !capture_has_user_stack(task) || task->flags & PF_IO_WORKER)
 		return 0;
 
 	u32 thread = task->pid, pid = process_pid(task);
 	const struct watch *watch = bpf_map_lookup_elem(&watches, &pid);
 	struct thread_wait *wait = bpf_map_lookup_elem(&thread_waits, &thread);
 	u64 now_ns = bpf_ktime_get_ns();
-	bool is_new = !wait;
+	bool is_new = !wait, is_running = task->on_cpu;
 
-	if (!watch || !(wait = wait ?: wait_create(thread)))
+	if (!watch || (is_new && is_running) || !(wait = wait ?: wait_create(thread)))
 		return 0;
 	if (is_new && !wait->begin_ns) {
 		wait->serial = watch->serial;
 		wait->woken_ns = task->__state ? 0 : now_ns;
 		wait->begin_ns = wait->since_ns = now_ns;
 	}
-
-	u64 since_ns = wait->since_ns, age_ns = now_ns - MIN(wait->begin_ns, now_ns);
-
-	if (!since_ns || since_ns > now_ns)
-		return 0;
-	if (is_new || age_ns >= LASTING_WAIT_NS) {
-		wait->stride = 1;
-		if (!wait->id)
-			wait_send_sleeper(wait, task, pid);
-	}
-	if (sweep_reports && age_ns >= min_wait_ns &&
-	    __sync_val_compare_and_swap(&wait->since_ns, since_ns, now_ns) == since_ns)
-		wait_report(wait, task, since_ns, now_ns, false);
+	if (!is_running)
+		wait_sweep(wait, task, pid, now_ns, is_new);
+	if (sweep_kind == SWEEP_ALL)
+		wait_send_rest(wait, task);
 	return 0;
 }

@@ -24,10 +24,12 @@ struct thread_wait {
 	u64 id;	      /* 0 unless user space has been sent its stack */
 	u64 gap_ns;   /* the thread's recent mean time from one wait to the next */
 	u64 harmless_class; /* the last thing that it parked on that was no lock */
+	u64 timed_ns;	    /* in waits that were left to sampling, and not yet sent */
 	u32 stride;	    /* how many waits it stands for; 0 if sampling passed it over */
 	u32 serial;
 	u32 sequence;
-	u16 is_counted;
+	u8 is_counted;
+	u8 has_samples; /* that user space holds until it is sent the rest */
 	u16 site;
 	struct wait_site sites[WAIT_SITES];
 };
@@ -36,6 +38,12 @@ static inline __attribute__((unused)) u32 wait_thread(u64 id)
 {
 	return id >> 32;
 }
+
+enum sweep_kind {
+	SWEEP_STACKS, /* takes the stacks of waits that have lasted */
+	SWEEP_TIMES,  /* also sends their times so far */
+	SWEEP_ALL,    /* also sends the rest of each thread's sampled time, to close a profile */
+};
 
 enum jvm_probe {
 	JVM_PROBE_NONE, /* it is there only to be timed */

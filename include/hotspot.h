@@ -63,7 +63,7 @@ struct hotspot_thread_layout {
 	u16 saved_exception_pc;
 	u16 continuation_entry;
 	u16 state;
-	u16 tlab_top, tlab_end; /* 0 if they are unknown */
+	u16 tlab_top, tlab_end, allocated_bytes; /* 0 if they are unknown */
 	/* The frames that a deoptimization is about to fill in. */
 	u16 deopt_frames; /* 0 if the rest is unknown */
 	u16 deopt_count, deopt_first_method, deopt_stride;

@@ -103,6 +103,7 @@ enum record_type {
 	RECORD_WAIT_STACK, /* a stack_record: where the wait with the id in @key is spent */
 	RECORD_WAIT,	   /* a wait_record */
 	RECORD_SAFEPOINT,  /* a safepoint_record */
+	RECORD_SERIAL,	   /* only a record_header: a process's new serial */
 };
 
 struct record_header {
@@ -132,13 +133,21 @@ struct stack_record {
 	u32 is_asleep; /* so there are no frames or copy, but a walk_start for its live stack */
 };
 
+enum wait_kind {
+	WAIT_EXACT,
+	WAIT_SAMPLED, /* its times are weights, by which the thread's @timed_ns is shared out */
+	WAIT_REST,    /* no wait: the @timed_ns since the thread's last sampled one */
+};
+
 /* Time that a thread spent off its CPU, since the last record of the same wait. */
 struct wait_record {
 	struct record_header header;
 	u64 id;
 	u64 blocked_ns, queued_ns;
+	u64 timed_ns; /* what it adds to the total */
 	u32 count;
-	u32 is_over;
+	u16 is_over;
+	u16 kind;
 };
 
 struct safepoint_record {

@@ -52,8 +52,9 @@ def _measure(tomcat: Workload, event: str) -> Iterator[Figure]:
 
 
 def run() -> Iterator[Figure]:
+    jdk = chosen_jdks()[0]
     with tempfile.TemporaryDirectory() as folder, program_statistics(), \
-            programs.start_tomcat(programs.Setting(chosen_jdks()[0], (), 0, Path(folder))) as tomcat, \
+            programs.start_tomcat(programs.Setting(jdk, (), 0, Path(folder))) as tomcat, \
             Process(programs.wrk_command(tomcat, 3600)):
         time.sleep(WARM_UP_SECONDS)
         alone = []

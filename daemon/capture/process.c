@@ -143,7 +143,7 @@ static u64 value_of(const void *record)
 {
 	const struct wait_record *wait = record;
 
-	return wait->header.type == RECORD_WAIT ? wait->blocked_ns + wait->queued_ns
+	return wait->header.type == RECORD_WAIT ? wait->timed_ns
 						: ((const struct stack_record *)record)->value;
 }
 
@@ -295,10 +295,8 @@ struct process *process_new(struct process_context *context, u32 pid, struct pro
 	process->strand = strand_new(context->workers, parent != NULL);
 	process->naming.collector = context->collector;
 	process->naming.keeps_ids = event_uses_waits(context->event);
-	process->waits = (struct waits){ .naming = &process->naming,
-					 .labels = &process->labels,
-					 .unplaced_value = &context->unplaced_value,
-					 .splits_queue = context->event != EVENT_LOCK };
+	waits_init(&process->waits, &process->naming, &process->labels, &context->unplaced_value,
+		   context->event != EVENT_LOCK);
 	process->probes_were_wanted = context->triggers && triggers_want_probes(context->triggers);
 	target_init(&process->target, pid);
 	if (!parent) {

@@ -164,7 +164,7 @@ static void take_wait(const struct tracker *tracker, const struct wait_record *w
 		process_add_record(tracked->process, wait, sizeof(*wait));
 	else if (tracker->context->event != EVENT_LOCK)
 		collector_loss(tracker->context->collector, "a wait outlasted its program",
-			       wait->blocked_ns + wait->queued_ns, wait->count);
+			       wait->timed_ns, wait->count);
 }
 
 void tracker_take_record(struct tracker *tracker, const void *record, size_t size)
@@ -177,6 +177,8 @@ void tracker_take_record(struct tracker *tracker, const void *record, size_t siz
 		process_add_record(process_of(tracker, header), record, size);
 	else if (header->type == RECORD_WAIT)
 		take_wait(tracker, record);
+	else if (header->type == RECORD_SERIAL)
+		process_of(tracker, header);
 	else if (header->type == RECORD_SAFEPOINT)
 		triggers_take_safepoint(tracker->context->triggers, record);
 	else if (header->type != RECORD_EXIT)

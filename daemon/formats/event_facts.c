@@ -20,8 +20,7 @@ char *event_fact_pauses(const struct profile_info *info)
 {
 	if (!info->paused_ns || !info->duration_ns)
 		return NULL;
-	return xasprintf(
-		"to stay within the budget, the probes were off for %.0f%% of the time, and "
-		"totals leave that out (--budget off never pauses)",
-		100 * MIN((double)info->paused_ns / (double)info->duration_ns, 1));
+	return xasprintf("to stay within the budget, the probes were off for %.0f%% of the time, "
+			 "so at least that share is missing (--budget off never pauses)",
+			 100 * MIN((double)info->paused_ns / (double)info->duration_ns, 1));
 }

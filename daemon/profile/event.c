@@ -38,14 +38,14 @@ static const struct event_type events[] = {
 		.title = "Lock contention",
 		.value = { "delay", "nanoseconds", NULL },
 		.count = { "contentions", "count", "wait" },
-		.if_empty = "No thread was seen to wait for a lock.",
+		.if_empty = "No platform thread was seen to wait for a lock.",
 	},
 	[EVENT_TTSP] = {
 		.name = "ttsp",
 		.title = "Time to safepoint",
 		.value = { "time_to_safepoint", "nanoseconds", NULL },
 		.count = { "samples", "count", "sample" },
-		.if_empty = "No thread was seen to hold up a safepoint.",
+		.if_empty = "No thread was seen to hold up a safepoint. A delay under -i is seldom sampled.",
 	},
 	[EVENT_ALLOC] = {
 		.name = "alloc",

@@ -43,6 +43,14 @@ static u64 read_member(const struct jvm *jvm, u64 klass, const char *name, size_
 		       : 0;
 }
 
+bool class_is_initialized(const struct jvm *jvm, u64 klass)
+{
+	u64 state = read_member(jvm, klass, "InstanceKlass::_init_state", 1);
+
+	return state &&
+	       state == vmstructs_optional(&jvm->structs, "InstanceKlass::fully_initialized");
+}
+
 bool class_find_child(const struct jvm *jvm, u64 parent, const char *name, u64 *klass)
 {
 	u64 child = read_member(jvm, parent, "Klass::_subklass", 8), sibling_at;

@@ -81,6 +81,7 @@ void continuations_read(struct jvm *jvm);
 
 /* classes.c */
 u64 class_find_core(const struct jvm *jvm, const char *name);
+bool class_is_initialized(const struct jvm *jvm, u64 klass);
 /* Among the classes that extend @parent. Fails if it can't tell; @klass is 0 if there is none. */
 bool class_find_child(const struct jvm *jvm, u64 parent, const char *name, u64 *klass);
 u32 class_instance_size(const struct jvm *jvm, u64 klass);

@@ -80,6 +80,11 @@ bool jvm_allocates_unseen(const struct jvm *jvm)
 	return jvm->flags.fast_tlab_refill;
 }
 
+bool jvm_has_virtual_threads(const struct jvm *jvm)
+{
+	return class_is_initialized(jvm, class_find_core(jvm, "java/lang/VirtualThread"));
+}
+
 const char *jvm_version(const struct jvm *jvm)
 {
 	return jvm->version;

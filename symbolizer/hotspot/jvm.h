@@ -29,6 +29,7 @@ DEFINE_SCOPED(jvm, struct jvm *, jvm_free)
 const char *jvm_version(const struct jvm *jvm);
 /* Whether C1's code and the interpreter take heap with no call to the JVM, as on 8 without G1. */
 bool jvm_allocates_unseen(const struct jvm *jvm);
+bool jvm_has_virtual_threads(const struct jvm *jvm);
 /* Complete but for the id of the interpreter's table. */
 const struct hotspot_layout *jvm_layout(const struct jvm *jvm);
 const struct unwind_table *jvm_interpreter_table(const struct jvm *jvm);

@@ -153,6 +153,7 @@ static void read_thread_layout(struct jvm *jvm)
 
 	at->tlab_top = tlab + top;
 	at->tlab_end = tlab && top && end ? tlab + end : 0;
+	at->allocated_bytes = vmstructs_optional(structs, "Thread::_allocated_bytes");
 	at->saved_exception_pc = vmstructs_offset(structs, "JavaThread::_saved_exception_pc", ANY);
 }
 

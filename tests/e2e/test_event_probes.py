@@ -32,7 +32,8 @@ def require_allocations(profile, truth):
     assert profile.under("workloads/Allocating.allocate").total == pytest.approx(total, rel=0.1)
     for kind, name in CLASSES.items():
         found = profile.under(f"workloads/Allocating.{kind}")
-        assert found.total / profile.total == pytest.approx(int(truth[kind]) / total, abs=0.05), kind
+        true_share = int(truth[kind]) / total
+        assert found.total / profile.total == pytest.approx(true_share, abs=0.05), kind
         found.require(0.99, lambda stack: stack[-1] == name and is_whole(stack))
 
 
@@ -56,6 +57,17 @@ def test_classes_are_named_with_each_heap(jdk, feature):
         result = capture.stop()
     require_allocations(result.profile, truth)
     assert "cold code" not in result.stderr
+
+
+def test_tlabs_that_are_not_used_up_are_not_charged_to_anyone(jdk):
+    large_tlabs = ("-XX:+UseG1GC", "-XX:TLABSize=400k", "-XX:-ResizeTLAB")
+    with start_java(jdk, "Allocating", *large_tlabs) as jvm, \
+            record_event(jvm, "alloc", "--sample", "0") as capture:
+        jvm.run("hire", 100)
+        truth = jvm.run("dribble", 30)
+        result = capture.stop()
+    assert result.profile.total == pytest.approx(int(truth["bytes"]), rel=0.15), result.profile
+    assert "short-lived" in result.stderr
 
 
 def test_jvm_that_a_command_starts_is_probed(one_jdk, tmp_path):

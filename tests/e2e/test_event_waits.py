@@ -5,10 +5,11 @@ import time
 
 import pytest
 
+from harness import mixstack
 from harness.events import record_event
 from harness.features import COLLECTORS, LAYOUTS
-from harness.folded import is_whole
-from harness.workload import start_java, start_native
+from harness.folded import Profile, is_whole
+from harness.workload import java_command, start_java, start_native
 
 LEDGER = "workloads/Waiting$Ledger"
 REENTRANT = "java/util/concurrent/locks/ReentrantLock$NonfairSync"
@@ -51,6 +52,8 @@ def test_wall_profile_of_a_thread_adds_up_to_the_time_that_passed(jvm):
 def test_thread_that_sleeps_throughout_counts_with_its_whole_stack(jvm):
     with record_event(jvm, "offcpu", "-d", "400ms") as capture:
         asleep = under(capture.finish().profile, "awaitForEver")
+    with record_event(jvm, "offcpu", "-d", "100ms", "--count") as capture:
+        assert under(capture.finish().profile, "awaitForEver").total == 1
     assert 400e6 <= asleep.total < 1000e6 and len(asleep.values) == 1
     asleep.require(1, lambda stack: is_whole(stack) and stack[-1].endswith("_[k]")
                    and "java/util/concurrent/CountDownLatch.await" in stack)
@@ -62,6 +65,19 @@ def test_frequent_waits_are_sampled_and_a_long_one_among_them_is_exact(one_jdk):
         result = capture.stop()
     assert under(result.profile, "sleepOnce").total == pytest.approx(int(truth["once"]), rel=0.03)
     assert under(result.profile, "napOften").total == pytest.approx(int(truth["often"]), rel=0.35)
+
+
+def test_each_of_many_busy_threads_adds_up_though_its_waits_are_sampled(one_jdk):
+    with start_java(one_jdk, "Waiting") as jvm, record_event(jvm, "wall", "-t") as capture:
+        truth = {name: int(ns) for name, ns in jvm.run("crowd", 3000, 20).items()}
+        result = capture.stop()
+    assert "frequent waits were sampled" in result.stderr
+    dozed = truth.pop("dozed")
+    assert under(result.profile, "dozeLong").total / sum(truth.values()) == pytest.approx(
+        dozed / sum(truth.values()), abs=0.08)
+    for name, elapsed in truth.items():
+        thread = result.profile.where(lambda stack: stack[0].startswith(f"[{name} "))
+        assert thread.total == pytest.approx(elapsed, rel=0.03), name
 
 
 def test_shorter_waits_than_the_minimum_are_left_out(one_jdk):
@@ -104,6 +120,14 @@ def require_contention(jvm, command, method, leaf):
 ])
 def test_lock_time_goes_to_the_contended_lock_and_not_to_idle_pools(jvm, command, method, leaf):
     require_contention(jvm, command, method, leaf)
+
+
+def test_locks_of_a_jvm_that_a_command_starts_are_seen(jdk, tmp_path):
+    output = tmp_path / "lock.folded"
+    result = mixstack.run("record", "-e", "lock", "-f", output, "--", "sh", "-c",
+                          'echo monitor 600 | "$@"', "sh", *java_command(jdk, "Waiting"))
+    assert result.status == 0 and "virtual threads" not in result.stderr, result.stderr
+    assert Profile.parse(output.read_text()).under(LEDGER).total > 300e6
 
 
 @pytest.mark.parametrize("feature", [

@@ -31,3 +31,10 @@ def test_thread_that_yields_40_frames_down_shows_them_all(jdk, java21_classes, f
     profile.matching(r"^workloads/Yielders\.(descend|atBottom|work)$").require(0.99, is_complete)
     # A stack that breaks while frames are frozen or thawed may have none of those methods.
     profile.require(0.99, is_whole)
+
+
+def test_profile_of_waits_says_that_virtual_threads_are_missing(jdk, java21_classes):
+    with start_java21(jdk, java21_classes, "Yielders") as jvm:
+        jvm.run("run", 10)
+        result = mixstack.run("record", "-e", "lock", "-d", "100ms", "-p", jvm.pid)
+    assert result.status == 0 and "has virtual threads" in result.stderr

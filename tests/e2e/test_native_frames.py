@@ -66,7 +66,7 @@ def test_cpp_names_read_as_in_source(templates):
 
 def test_throwing_is_unwound(templates):
     def is_landing(stack):
-        """libgcc has written the catcher's return address over its own, so no true stack is left."""
+        """libgcc has put the catcher's return address over its own, so no true stack is left."""
         return has_chain(stack, ("store::retry", "_Unwind_RaiseException"))
 
     templates.where(user_frames).require(0.95, is_whole)

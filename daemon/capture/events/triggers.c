@@ -19,6 +19,7 @@
 /* With many tasks on the host, sweeps are further apart: so many times what one takes. */
 #define SWEEP_REST_FACTOR 500
 #define MAX_REFUSALS 8
+#define UNSEEN_TLAB_RATIO 5
 #define REPORT_PERIOD_NS (5 * NS_PER_S)
 
 struct refusal {
@@ -67,7 +68,7 @@ int triggers_new(const struct capture_options *options, const struct uprobes *up
 	return 0;
 }
 
-static void sweep(struct triggers *triggers, bool reports)
+static void sweep(struct triggers *triggers, enum sweep_kind kind)
 {
 	u64 begin_ns = clock_ns(CLOCK_THREAD_CPUTIME_ID);
 	char nothing;
@@ -77,7 +78,7 @@ static void sweep(struct triggers *triggers, bool reports)
 
 	SCOPED(fd) int fd = bpf_iter_create(bpf_link__fd(triggers->bpf->links.on_sweep));
 
-	triggers->bpf->bss->sweep_reports = reports;
+	triggers->bpf->bss->sweep_kind = kind;
 	triggers->bpf->bss->waits_were_passed_over = false;
 	if (fd < 0 || read(fd, &nothing, sizeof(nothing)) < 0)
 		collector_warn(triggers->collector, "threads that sleep for long are missing: %m");
@@ -87,7 +88,7 @@ static void sweep(struct triggers *triggers, bool reports)
 	/* A sweep may take a stack from each thread, as a stride does. */
 	triggers->next_sweep_ns =
 		now_ns() + MAX(MAX(SWEEP_PERIOD_NS, triggers->thinning.stride), rest_ns);
-	if (reports)
+	if (kind != SWEEP_STACKS)
 		triggers->next_report_ns = now_ns() + REPORT_PERIOD_NS;
 }
 
@@ -117,7 +118,7 @@ void triggers_start(struct triggers *triggers)
 	set_stride(triggers, triggers->thinning.stride);
 	governor_init(&triggers->governor, triggers->wants_probes ? options->budget : 0, now);
 	triggers->bpf->bss->triggers_are_live = true;
-	sweep(triggers, true);
+	sweep(triggers, SWEEP_TIMES);
 }
 
 u64 triggers_probe_ns(const struct triggers *triggers)
@@ -156,14 +157,33 @@ void triggers_tick(struct triggers *triggers, u32 target_count)
 	    (now >= triggers->next_sweep_ns &&
 	     (has_passed_over || target_count != triggers->swept_target_count))) {
 		triggers->swept_target_count = target_count;
-		sweep(triggers, now >= triggers->next_report_ns);
+		sweep(triggers, now >= triggers->next_report_ns ? SWEEP_TIMES : SWEEP_STACKS);
 	}
+}
+
+static void warn_of_unseen_tlabs(struct triggers *triggers)
+{
+	u64 unseen =
+		__atomic_exchange_n(&triggers->bpf->bss->first_tlab_bytes, 0, __ATOMIC_RELAXED);
+	u64 seen = __atomic_exchange_n(&triggers->bpf->bss->weighed_bytes, 0, __ATOMIC_RELAXED);
+
+	if (unseen > seen / UNSEEN_TLAB_RATIO)
+		collector_warn(
+			triggers->collector,
+			"the totals may be well short: what a thread allocates shows only as it "
+			"uses up a TLAB, which short-lived and quiet threads don't");
 }
 
 void triggers_flush(struct triggers *triggers)
 {
-	triggers->was_thinned |= triggers->bpf->bss->waits_were_passed_over;
-	sweep(triggers, true);
+	if (triggers->was_thinned || triggers->bpf->bss->waits_were_passed_over)
+		collector_warn(
+			triggers->collector,
+			"frequent waits were sampled: each thread's time is measured, but its "
+			"split between stacks is an estimate (--budget off takes all)");
+	triggers->was_thinned = false;
+	warn_of_unseen_tlabs(triggers);
+	sweep(triggers, SWEEP_ALL);
 }
 
 void triggers_stop(struct triggers *triggers)
@@ -190,12 +210,8 @@ void triggers_describe(struct triggers *triggers, struct profile *profile)
 
 	profile_info(profile)->safepoints = triggers->safepoints;
 	profile_info(profile)->paused_ns = paused_ns - triggers->described_paused_ns;
-	if (triggers->was_thinned)
-		profile_add_note(profile, "frequent short waits were sampled, so their times are "
-					  "estimates (--budget off takes all)");
 	triggers->safepoints = (struct safepoint_info){ 0 };
 	triggers->described_paused_ns = paused_ns;
-	triggers->was_thinned = false;
 
 	LOCKED(&triggers->lock);
 	vec_for_each(refusal, &triggers->refusals)
@@ -309,6 +325,11 @@ void triggers_add_jvm(struct triggers *triggers, u32 pid, const struct jvm *jvm)
 			"pid %u is JDK 8 without G1, so most of what its cold code allocates is "
 			"missing: only code that C2 has compiled calls the JVM for memory",
 			pid);
+	if (event_uses_waits(event) && jvm_has_virtual_threads(jvm))
+		collector_warn(triggers->collector,
+			       "pid %u has virtual threads, whose waits are missing unless they "
+			       "are pinned to their carriers",
+			       pid);
 }
 
 bool triggers_still_waits(const struct triggers *triggers, u64 id)

@@ -2,9 +2,9 @@
  */
 #pragma once
 
+#include "daemon/capture/events/estimates.h"
 #include "daemon/capture/naming.h"
 
-/* Set the first four, and zero the rest. */
 struct waits {
 	struct naming *naming;
 	const struct labels *labels;
@@ -12,9 +12,12 @@ struct waits {
 	bool splits_queue;   /* time on the run queue gets a leaf of its own */
 
 	struct wait *by_id;
+	struct estimates estimates;
 	u64 next_purge_ns;
 };
 
+void waits_init(struct waits *waits, struct naming *naming, const struct labels *labels,
+		u64 *unplaced_value, bool splits_queue);
 /* The stack is the one that has just been named. */
 void waits_take_stack(struct waits *waits, const struct stack_record *record);
 /* Its stack can't be had. With @counts, its time is lost; otherwise that is of no interest. */

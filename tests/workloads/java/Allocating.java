@@ -72,6 +72,28 @@ public final class Allocating {
         return answer.toString();
     }
 
+    /** Each thread ends before it has used up its first TLAB. */
+    private static String hire(int count) throws InterruptedException {
+        for (int i = 0; i < count; i++) {
+            Thread thread = new Thread(() -> kept = new Random());
+            thread.start();
+            thread.join();
+        }
+        return "";
+    }
+
+    /** Each collection takes away a TLAB that is hardly used. */
+    private static String dribble(int count) {
+        long before = allocated();
+        for (int i = 0; i < count; i++) {
+            for (int j = 0; j < 100; j++) {
+                kept = new byte[1000];
+            }
+            System.gc();
+        }
+        return "bytes=" + (allocated() - before);
+    }
+
     /** C2 leaves the polls out of a loop that counts an int. */
     private static long withoutPolls(int turns) {
         long value = sink;
@@ -110,6 +132,8 @@ public final class Allocating {
     private static String handle(String name, int[] numbers) throws InterruptedException {
         switch (name) {
             case "allocate": return allocate(numbers[0]);
+            case "hire": return hire(numbers[0]);
+            case "dribble": return dribble(numbers[0]);
             case "stall": return stall(numbers[0]);
             default: throw new IllegalArgumentException(name);
         }

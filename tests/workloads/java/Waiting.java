@@ -85,6 +85,33 @@ public final class Waiting {
         return "long=" + nanos[0] + " short=" + nanos[1] + " elapsed=" + nanos[2];
     }
 
+    /** Threads that sleep 3 ms and 1 ms in turn, too often for each wait to be walked. */
+    private static String crowd(int millis, int count) throws Exception {
+        Thread[] threads = new Thread[count];
+        long[][] nanos = new long[count][3];
+        for (int i = 0; i < count; i++) {
+            long[] own = nanos[i];
+            threads[i] = start("crowd-" + i, () -> own[2] = timed(() -> {
+                while (own[0] + own[1] < millis * 1_000_000L) {
+                    own[0] += timed(Waiting::dozeLong);
+                    own[1] += timed(() -> Thread.sleep(1));
+                }
+            }));
+        }
+        StringBuilder answer = new StringBuilder();
+        long dozed = 0;
+        for (int i = 0; i < count; i++) {
+            threads[i].join();
+            answer.append("crowd-").append(i).append('=').append(nanos[i][2]).append(' ');
+            dozed += nanos[i][0];
+        }
+        return answer + "dozed=" + dozed;
+    }
+
+    private static void dozeLong() throws InterruptedException {
+        Thread.sleep(3);
+    }
+
     private static void napOften(int millis) {
         for (long end = System.nanoTime() + millis * 1_000_000L; System.nanoTime() < end;) {
             LockSupport.parkNanos(20_000);
@@ -176,6 +203,7 @@ public final class Waiting {
     private static String handle(String name, int[] numbers) throws Exception {
         switch (name) {
             case "alternate": return alternate(numbers[0], numbers[1]);
+            case "crowd": return crowd(numbers[0], numbers[1]);
             case "fidget": return fidget(numbers[0]);
             case "monitor": return contend(numbers[0], Waiting::enterMonitor);
             case "static": return contend(numbers[0], Waiting::enterStatic);

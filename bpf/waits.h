@@ -175,7 +175,9 @@ static __always_inline void wait_begin(struct thread_wait *wait, struct task_str
 	u64 usual_ns = wait_usual_ns(wait, task, is_blocked);
 
 	/* Few waits pass a minimum, so the places where they have are worth more walks. */
-	if (min_wait_ns && usual_ns >= min_wait_ns / 2)
+	bool is_promising = usual_ns >= min_wait_ns / 2;
+
+	if (min_wait_ns && is_promising)
 		stride_ns /= PROMISING_ODDS;
 
 	u32 stride = MIN(stride_ns / (MAX(wait->gap_ns, usual_ns) + 1) + 1, MAX_WAIT_STRIDE);
@@ -184,10 +186,13 @@ static __always_inline void wait_begin(struct thread_wait *wait, struct task_str
 	wait->woken_ns = is_blocked ? 0 : now_ns;
 	wait->id = 0;
 	wait->stride = stride == 1 || bpf_get_prandom_u32() % stride == 0 ? stride : 0;
+	/* Time that is passed over needs at least one stack. This one yields to any others. */
+	if (!wait->stride && !wait->has_samples && is_promising)
+		wait->stride = 2;
 	wait->serial = serial;
 	wait->is_counted = false;
 	wait->since_ns = now_ns;
-	if (!wait->stride && !waits_were_passed_over)
+	if (wait->stride != 1 && !waits_were_passed_over)
 		waits_were_passed_over = true;
 }
 

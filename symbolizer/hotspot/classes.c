@@ -2,6 +2,8 @@
 #include "symbolizer/hotspot/internal.h"
 
 #define MAX_CORE_CLASSES 256
+/* fully_initialized, or being_initialized in the JDKs that have one more state before those. */
+#define INITIALIZED_STATE 4
 #define MAX_CHILD_CLASSES (1 << 20)
 #define MAX_FIELD_INFO_BYTES (1 << 16)
 /* A field's flags each add one more value to its entry. */
@@ -45,10 +47,7 @@ static u64 read_member(const struct jvm *jvm, u64 klass, const char *name, size_
 
 bool class_is_initialized(const struct jvm *jvm, u64 klass)
 {
-	u64 state = read_member(jvm, klass, "InstanceKlass::_init_state", 1);
-
-	return state &&
-	       state == vmstructs_optional(&jvm->structs, "InstanceKlass::fully_initialized");
+	return read_member(jvm, klass, "InstanceKlass::_init_state", 1) >= INITIALIZED_STATE;
 }
 
 bool class_find_child(const struct jvm *jvm, u64 parent, const char *name, u64 *klass)

@@ -48,8 +48,9 @@ static KEEP_FRAME void read_zeros(void)
 	static char buffer[1 << 20];
 	int fd = open("/dev/zero", O_RDONLY | O_CLOEXEC);
 
-	if (fd < 0 || read(fd, buffer, sizeof(buffer)) < 0)
-		err(EXIT_FAILURE, "read /dev/zero");
+	for (int i = 0; i < 16; i++)
+		if (fd < 0 || read(fd, buffer, sizeof(buffer)) < 0)
+			err(EXIT_FAILURE, "read /dev/zero");
 	close(fd);
 }
 

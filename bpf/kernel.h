@@ -53,6 +53,7 @@ struct signal_struct {
 		int counter;
 	} live;
 	unsigned int flags;
+	struct mm_struct *oom_mm;
 } KERNEL_TYPE;
 
 struct xol_area {

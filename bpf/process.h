@@ -128,7 +128,7 @@ int on_exit(u64 *arguments)
 
 	struct record_header exit = {
 		.time_ns = bpf_ktime_get_ns(),
-		.type = RECORD_EXIT,
+		.type = task->signal->oom_mm ? RECORD_OOM_KILL : RECORD_EXIT,
 		.pid = pid,
 		.serial = watch->serial,
 	};

@@ -104,6 +104,7 @@ enum record_type {
 	RECORD_WAIT,	   /* a wait_record */
 	RECORD_SAFEPOINT,  /* a safepoint_record */
 	RECORD_SERIAL,	   /* only a record_header: a process's new serial */
+	RECORD_OOM_KILL,   /* only a record_header: in place of a RECORD_EXIT */
 };
 
 struct record_header {

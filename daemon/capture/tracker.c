@@ -52,10 +52,10 @@ static void set_serial(struct tracked *tracked, u32 serial)
 	process_set_serial(tracked->process, serial);
 }
 
-static void forget(struct tracker *tracker, struct tracked *tracked)
+static void forget(struct tracker *tracker, struct tracked *tracked, bool is_oom_kill)
 {
 	if (tracker->context->tracer)
-		tracer_on_exit(tracker->context->tracer, tracked->pid);
+		tracer_on_exit(tracker->context->tracer, tracked->pid, is_oom_kill);
 	process_end(tracked->process);
 	HASH_DEL(tracker->by_pid, tracked);
 	free(tracked);
@@ -92,7 +92,7 @@ static void on_fork(struct tracker *tracker, const struct change *change)
 	    dead->serial == programs_serial(tracker->context->bpf, dead->pid))
 		return;
 	if (dead)
-		forget(tracker, dead);
+		forget(tracker, dead, false);
 	if (parent && (parent->watch_flags & WATCH_CHILDREN || tracker->takes_all))
 		renew(tracker, change->pid, parent->process)->watch_flags = WATCH_CHILDREN;
 	else if (parent && tracker->context->tracer)
@@ -181,10 +181,10 @@ void tracker_take_record(struct tracker *tracker, const void *record, size_t siz
 		process_of(tracker, header);
 	else if (header->type == RECORD_SAFEPOINT)
 		triggers_take_safepoint(tracker->context->triggers, record);
-	else if (header->type != RECORD_EXIT)
+	else if (header->type != RECORD_EXIT && header->type != RECORD_OOM_KILL)
 		tracer_take_record(tracker->context->tracer, record, size);
 	else if (find(tracker, header->pid))
-		forget(tracker, find(tracker, header->pid));
+		forget(tracker, find(tracker, header->pid), header->type == RECORD_OOM_KILL);
 }
 
 static void add_found(u32 pid, void *context)
@@ -202,7 +202,7 @@ static void add_found(u32 pid, void *context)
 	/* If it has exited already, BPF will never say so. */
 	if (kill((pid_t)pid, 0) < 0 && errno == ESRCH) {
 		programs_unwatch(tracker->context->bpf, pid);
-		forget(tracker, find(tracker, pid));
+		forget(tracker, find(tracker, pid), false);
 	}
 }
 

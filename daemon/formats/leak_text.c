@@ -79,7 +79,8 @@ static void write_holder(FILE *out, const struct view *view, const struct findin
 			finding->stack->sources->next ? "mostly " : "", origin->process,
 			origin->pid);
 	if (lifetime_ns && lifetime_ns + LAST_MOMENT_NS < profile_info(view->profile)->duration_ns)
-		fprintf(out, INDENT "as it was when its process exited, after %s\n",
+		fprintf(out,
+			INDENT "as it was when its process exited or hit its limit, after %s\n",
 			text_duration(lifetime_ns).text);
 }
 

@@ -98,8 +98,9 @@ def test_process_that_dies_before_the_end_is_judged_over_its_own_life(allocator)
                 time.sleep(0.05)
             leaker.close()
             time.sleep(3)
-            leak = Report.parse(capture.stop().stdout).finding("leak_one")
-    assert leak.verdict == "growing" and leak.bytes == 400 * 4096
+            result = capture.stop()
+    leak = Report.parse(result.stdout).finding("leak_one")
+    assert leak.verdict == "growing" and leak.bytes == 400 * 4096 and "OOM" not in result.stderr
     assert f"pid {leaker.pid}" in leak.notes and "exited" in leak.notes
 
 

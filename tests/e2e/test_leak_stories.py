@@ -263,6 +263,7 @@ def test_jvm_that_the_oom_killer_ends_gets_the_full_report(one_jdk):
     report = Report.parse(result.stdout)
     leak = report.findings[0]
     assert (leak.verdict, leak.site) == ("growing", "workloads/Swelling.keepBuffer"), report.text
+    assert f"the OOM killer ended pid {jvm.pid}" in result.stderr
     assert limit - 80 * MIB < leak.bytes == leak.blocks * MIB <= limit
     assert (report.facts["Whole stacks"], report.facts["Lost"]) == ("100.0%", "nothing")
     assert size_in(report.facts["Resident"], "^{}") == pytest.approx(leak.bytes, 0.2), report.text

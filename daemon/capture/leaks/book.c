@@ -5,6 +5,8 @@
 #include "common/clock.h"
 #include "common/hash.h"
 #include "common/lock.h"
+#include "common/text.h"
+#include "daemon/capture/leaks/climb.h"
 #include "daemon/capture/leaks/ledger.h"
 
 #define FIRST_STEP_NS (100 * NS_PER_MS)
@@ -24,7 +26,8 @@ struct account {
 struct tenant {
 	u32 serial, pid;
 	bool has_ended, is_replaced;
-	u64 end_ns;
+	u64 end_ns;	    /* or when it stalled at its limit */
+	struct climb climb; /* under the lock of the tenants */
 	struct estate *estate;
 	VEC(struct doubtful_block) taken;
 	UT_hash_handle hh;
@@ -116,7 +119,22 @@ struct estate *book_estate(struct book *book, u32 pid, u32 serial)
 	return tenant->estate;
 }
 
-void book_end_process(struct book *book, u32 pid)
+/* A leak that is held at the limit has not levelled off. */
+static void leave_out_stall(struct book *book, struct tenant *tenant)
+{
+	u64 stall_ns = climb_stall_ns(&tenant->climb, tenant->end_ns);
+
+	tenant->end_ns -= stall_ns;
+	if (stall_ns < NS_PER_S)
+		collector_warn(book->collector, "the OOM killer ended pid %u", tenant->pid);
+	else
+		collector_warn(book->collector,
+			       "the OOM killer ended pid %u after %s at its limit, which verdicts "
+			       "leave out",
+			       tenant->pid, text_duration(stall_ns).text);
+}
+
+void book_end_process(struct book *book, u32 pid, bool is_oom_kill)
 {
 	LOCKED(&book->tenants_lock);
 
@@ -125,6 +143,8 @@ void book_end_process(struct book *book, u32 pid)
 			continue;
 		estate_end(tenant->estate);
 		tenant->end_ns = now_ns();
+		if (is_oom_kill)
+			leave_out_stall(book, tenant);
 		tenant->has_ended = true;
 	}
 }
@@ -255,9 +275,21 @@ static void halve_series(u64 *series)
 		series[i] = 2 * i < TREND_POINTS ? series[2 * i] : 0;
 }
 
-static void take_point(struct book *book)
+static void take_tenant_point(struct book *book, struct tenant *tenant)
 {
 	struct footprint first, last;
+
+	if (!estate_read(tenant->estate, take_holding_point, book, &first, &last))
+		return;
+
+	LOCKED(&book->tenants_lock);
+
+	book->resident_bytes[book->scale.points] += last.resident_bytes;
+	climb_add_reading(&tenant->climb, now_ns(), last.resident_bytes);
+}
+
+static void take_point(struct book *book)
+{
 	struct error ignored;
 
 	if (book->scale.points == TREND_POINTS) {
@@ -268,8 +300,7 @@ static void take_point(struct book *book)
 	}
 	ledger_each_stack(book->bpf, take_stack_point, book, &ignored);
 	for_each_tenant(tenant, book)
-		if (estate_read(tenant->estate, take_holding_point, book, &first, &last))
-			book->resident_bytes[book->scale.points] += last.resident_bytes;
+		take_tenant_point(book, tenant);
 	book->scale.points++;
 }
 

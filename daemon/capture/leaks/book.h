@@ -18,7 +18,7 @@ void book_start(struct book *book, u64 time_ns);
 /* The estate of an address space, made now if it has none. It is never freed. */
 struct estate *book_estate(struct book *book, u32 pid, u32 serial);
 /* What a process held when it died stays in the report, but not what an exec replaced. */
-void book_end_process(struct book *book, u32 pid);
+void book_end_process(struct book *book, u32 pid, bool is_oom_kill);
 void book_drop_replaced(struct book *book, u32 serial);
 
 /*

@@ -178,10 +178,10 @@ void tracer_on_exec(struct tracer *tracer, u32 old_serial)
 	book_drop_replaced(tracer->book, old_serial);
 }
 
-void tracer_on_exit(struct tracer *tracer, u32 pid)
+void tracer_on_exit(struct tracer *tracer, u32 pid, bool is_oom_kill)
 {
 	probes_remove(tracer->probes, pid);
-	book_end_process(tracer->book, pid);
+	book_end_process(tracer->book, pid, is_oom_kill);
 }
 
 static void check_drops(struct tracer *tracer)

@@ -23,7 +23,7 @@ void tracer_take_record(struct tracer *tracer, const void *record, size_t size);
 /* A child that is not traced has inherited the probes of @parent_pid. */
 void tracer_on_stray_child(struct tracer *tracer, u32 parent_pid);
 void tracer_on_exec(struct tracer *tracer, u32 old_serial);
-void tracer_on_exit(struct tracer *tracer, u32 pid);
+void tracer_on_exit(struct tracer *tracer, u32 pid, bool is_oom_kill);
 
 /* Attaches the probes that were asked for, and starts the clock. */
 void tracer_start(struct tracer *tracer);

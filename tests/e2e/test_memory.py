@@ -182,6 +182,8 @@ def test_table_has_the_parts_and_ends_with_a_hint(jdk):
 ], ids=str)
 def test_native_memory_goes_to_its_part(libc, command, count, size, parts):
     with start_native(f"native/occupant-{libc}") as program:
+        # A first use also maps libc's code for it.
+        program.run(command, 1, size)
         before = read_memory(program)
         program.run(command, count, size)
         report = read_memory(program)

@@ -90,7 +90,8 @@ class Pyroscope:
         assert not self._violations, self._violations[0]
 
     def stacks(self, profile_type: str = CPU_SAMPLES) -> Counter[Stack]:
-        return sum((pushed.values[profile_type] for pushed in self.taken), Counter())
+        return sum((pushed.values[profile_type] for pushed in self.taken
+                    if profile_type in pushed.values), Counter())
 
     def _judge(self, request: BaseHTTPRequestHandler, body: bytes) -> Answer:
         headers = request.headers

@@ -36,16 +36,18 @@ include tests/workloads/leaks.mk
 include examples/demo/demo.mk
 include scripts/lint.mk
 
-.PHONY: deps test test-e2e test-vm bench
+.PHONY: deps test test-programs test-e2e test-vm bench
 
 deps:
 	@scripts/install-packages build
 
 test:
 	@scripts/install-packages test
-	@$(MAKE) $(SUBMAKE_FLAGS) all tools workloads native-workloads $(UNIT_TESTS) $(DEB) $(STATIC)
+	@$(MAKE) $(SUBMAKE_FLAGS) test-programs
 	@$(MAKE) --no-print-directory test-unit
 	@$(MAKE) --no-print-directory test-e2e
+
+test-programs: all tools workloads native-workloads $(UNIT_TESTS) $(DEB) $(STATIC)
 
 test-e2e: all tools workloads $(DEB) $(STATIC)
 	@scripts/install-speedscope $(SPEEDSCOPE)

@@ -74,13 +74,20 @@ void stub_routines_refresh(struct jvm *jvm)
 			jvm->stub_list_head = 0; /* it was still being generated */
 }
 
-static u64 routine_name_address(struct jvm *jvm, u64 pc)
+static u64 known_name_address(const struct jvm *jvm, u64 pc)
 {
-	stub_routines_refresh(jvm);
 	vec_for_each(routine, &jvm->stub_routines)
 		if (pc >= routine->begin && pc < routine->end)
 			return routine->name;
 	return 0;
+}
+
+/* Routines are added, but never moved or freed. */
+static u64 routine_name_address(struct jvm *jvm, u64 pc)
+{
+	if (!known_name_address(jvm, pc))
+		stub_routines_refresh(jvm);
+	return known_name_address(jvm, pc);
 }
 
 /*

@@ -15,6 +15,8 @@
 
 /* BPF wakes us only for what is urgent. The rest is picked up this often. */
 #define ROUND_NS (100 * NS_PER_MS)
+/* How long new code may wait behind other jobs before it gets a worker of its own. */
+#define URGENT_ROUND_NS (10 * NS_PER_MS)
 #define SPARSE_INTERVAL_NS (20 * NS_PER_MS)
 /* How long the start waits for unwind tables. Stacks that come before theirs wait for them. */
 #define PREPARE_NS (600 * NS_PER_MS)
@@ -272,20 +274,28 @@ bool session_run(struct session *session, u64 slice_ns)
 	u64 duration_ns = session->options.duration_ns;
 	u64 end_ns = duration_ns ? session->start_ns + duration_ns : UINT64_MAX;
 	u64 slice_end_ns = MIN(now_ns() + slice_ns, end_ns);
+	bool has_urgent_jobs = false;
 
 	for (u64 now; (now = now_ns()) < slice_end_ns;) {
 		struct epoll_event events[8];
-		int wait_ms =
-			(int)((MIN(slice_end_ns - now, ROUND_NS) + NS_PER_MS - 1) / NS_PER_MS);
+		u64 wait_ns = MIN(slice_end_ns - now, has_urgent_jobs ? URGENT_ROUND_NS : ROUND_NS);
+		int wait_ms = (int)((wait_ns + NS_PER_MS - 1) / NS_PER_MS);
 		int count = epoll_wait(session->epoll_fd, events, ARRAY_SIZE(events), wait_ms);
 
 		for (int i = 0; i < count; i++)
 			if (events[i].data.ptr == &session->endings &&
 			    endings_have_come(&session->endings))
 				return false;
+		if (!count && has_urgent_jobs) {
+			workers_wake(session->context.workers);
+			has_urgent_jobs = false;
+			continue;
+		}
 		post_records(session);
-		(count ? workers_wake : workers_wake_gently)(session->context.workers);
+		has_urgent_jobs = workers_wake_gently(session->context.workers, count);
 	}
+	if (has_urgent_jobs)
+		workers_wake(session->context.workers);
 	return slice_end_ns != end_ns;
 }
 

@@ -23,7 +23,7 @@ struct workers {
 	struct strand *ready;
 	u32 ready_count, thread_count, running_count;
 	u64 posted_jobs, finished_jobs;
-	bool is_unhurried; /* since the last wake was gentle */
+	bool is_unhurried; /* since the last wake was not urgent */
 };
 
 struct workers *workers_new(void)
@@ -115,12 +115,13 @@ void workers_wake(struct workers *workers)
 		wake_locked(workers, workers->ready_count);
 }
 
-void workers_wake_gently(struct workers *workers)
+bool workers_wake_gently(struct workers *workers, bool is_urgent)
 {
 	LOCKED(&workers->lock);
-	workers->is_unhurried = true;
+	workers->is_unhurried = !is_urgent;
 	if (workers->ready)
 		wake_locked(workers, workers->running_count ? workers->ready_count : 1);
+	return is_urgent && !workers->running_count && workers->ready_count > 1;
 }
 
 bool workers_drain(struct workers *workers, u64 timeout_ns)

@@ -21,8 +21,11 @@ struct job {
 struct workers *workers_new(void);
 /* Starts the jobs that were posted. Posting many and waking once saves context switches. */
 void workers_wake(struct workers *workers);
-/* The same for jobs that can wait for the next call. If all are idle, one worker takes them all. */
-void workers_wake_gently(struct workers *workers);
+/*
+ * The same, but if all are idle, one worker takes every job, which is cheaper. It may get stuck, so
+ * this returns whether urgent jobs are then behind it, and the call should be repeated soon.
+ */
+bool workers_wake_gently(struct workers *workers, bool is_urgent);
 /* Waits until no job is left, for at most @timeout_ns. Returns whether that happened. */
 bool workers_drain(struct workers *workers, u64 timeout_ns);
 u64 workers_finished_jobs(struct workers *workers);

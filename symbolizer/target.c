@@ -33,11 +33,15 @@ static bool has_address_space(u32 tid)
 
 u32 target_live_thread(u32 pid)
 {
+	struct stat folder;
 	char path[32];
 
 	if (has_address_space(pid))
 		return pid;
 	snprintf(path, sizeof(path), "/proc/%u/task", pid);
+	/* The folder has two links and one for each thread. Kernel threads are alone. */
+	if (stat(path, &folder) < 0 || folder.st_nlink == 3)
+		return 0;
 	SCOPED(dir) DIR *threads = opendir(path);
 	for (struct dirent *thread; threads && (thread = readdir(threads));) {
 		u32 tid = strtoul(thread->d_name, NULL, 10);

@@ -3,6 +3,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/sysinfo.h>
 
 #include "common/clock.h"
 #include "common/lock.h"
@@ -10,8 +11,9 @@
 #include "symbolizer/identity.h"
 
 #define SWEEP_PERIOD_NS (2 * NS_PER_S)
-/* With many processes, sweeps are further apart: so many times what one costs. */
-#define SWEEP_REST_FACTOR 1000
+/* With many processes, sweeps are further apart, to take at most one part in so many. */
+#define SWEEP_PART_OF_CORE 1000
+#define SWEEP_PART_OF_HOST 5000
 
 struct scout {
 	struct job sweep;
@@ -34,7 +36,8 @@ static void judge(u32 pid, void *context)
 {
 	struct scout *scout = context;
 
-	if (!selector_matches(scout->selector, pid))
+	/* Most pids on a quiet host are kernel threads, and this is the cheapest way past them. */
+	if (!target_live_thread(pid) || !selector_matches(scout->selector, pid))
 		return;
 
 	LOCKED(&scout->lock);
@@ -78,7 +81,8 @@ static void run_sweep(struct job *job)
 
 	identity_each_pid(selector_is_by_name(scout->selector) ? judge_apart : judge, scout);
 
-	u64 rest_ns = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) * SWEEP_REST_FACTOR;
+	u64 rest_ns = (clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu_ns) *
+		      MAX(SWEEP_PART_OF_CORE, SWEEP_PART_OF_HOST / get_nprocs());
 	LOCKED(&scout->lock);
 
 	if (selector_is_by_cgroup(scout->selector))

@@ -203,10 +203,25 @@ static bool follow_case(struct stretch *stretch, u64 address)
 	return false;
 }
 
+static bool code_is(const struct code *code, u64 address, const char *bytes, size_t size)
+{
+	size_t at = address - code->address;
+
+	return code->size - at >= size && memcmp(code->bytes + at, bytes, size) == 0;
+}
+
+/* push [rip + n], jmp [rip + n]: stubs jump here for lazy binding, having pushed their number. */
+static bool is_plt_header(const struct code *code, u64 address)
+{
+	return address == code->address && code->size >= 8 &&
+	       code_is(code, address, "\xff\x35", 2) && code_is(code, address + 6, "\xff\x25", 2);
+}
+
 static void follow_function(struct stretch *stretch, u64 address)
 {
 	struct unwind_table *table = stretch->bare->table;
 	size_t count = table->functions.count;
+	bool is_header = is_plt_header(&stretch->code, address);
 	struct machine machine;
 
 	if (count && table->functions.items[count - 1].end > address)
@@ -215,14 +230,11 @@ static void follow_function(struct stretch *stretch, u64 address)
 	stretch->entry = address;
 	stretch->has_switch = false;
 	flow_enter_function(&machine);
+	if (is_header)
+		machine.registers[X86_SP] = value_plus(machine.registers[X86_SP], -8);
 	flow_follow(&stretch->search, address, &machine);
-}
-
-static bool code_is(const struct code *code, u64 address, const char *bytes, size_t size)
-{
-	size_t at = address - code->address;
-
-	return code->size - at >= size && memcmp(code->bytes + at, bytes, size) == 0;
+	/* The stubs that follow are no cases of its jump. */
+	stretch->has_switch &= !is_header;
 }
 
 static void add_rules_from(struct stretch *stretch, u64 address)

@@ -24,5 +24,7 @@ def test_lazy_binding_is_unwound(way):
     # With this the loader looks the function up at every call.
     profile = record_program(["env", "LD_BIND_NOT=1", NATIVE / f"importer-{way}"], "imports 300")
     profile.require(0.99, lambda stack: is_whole(stack) and has_chain(stack, CALLER))
+    # The PLT's header has no name, and lld gives it no unwind information.
+    assert not profile.matching(r"^importer-.*\+0x").where(lambda stack: not is_whole(stack)).total
     profile.require(0.8, lambda stack: "call_imports" in stack[:-1] and stack[
         stack.index("call_imports") + 1].startswith(("_dl_runtime_resolve", "ld-linux")))

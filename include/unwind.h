@@ -27,7 +27,7 @@ enum unwind_kind {
 	RULE_VALUES,	    /* the rule's values give the caller */
 	RULE_ROOT,	    /* a thread's entry point */
 	RULE_SIGNAL,	    /* the kernel's signal frame */
-	RULE_PLT,	    /* a lazy-binding stub, which has pushed one word from byte 11 on */
+	RULE_PLT,	    /* a lazy-binding stub: one word is pushed from byte cfa.offset on */
 	RULE_FRAME_POINTER, /* no table covers the code */
 	RULE_CLONE,	    /* after clone(): the values in the parent, the root in the child */
 	RULE_TO_JAVA,	    /* like RULE_VALUES, but only believed if it leads to Java code */

@@ -131,7 +131,7 @@ WALK_STEP int native_step(struct walk *w)
 	case RULE_SIGNAL:
 		return native_step_signal(w);
 	case RULE_PLT:
-		w->rule.cfa.offset = (w->now.pc & 15) >= 11 ? 16 : 8;
+		w->rule.cfa.offset = (s32)(w->now.pc & 15) >= w->rule.cfa.offset ? 16 : 8;
 		return rule_apply(w, false);
 	case RULE_CLONE:
 		if (walk_knows(w, X86_AX) && !w->now.registers[X86_AX])

@@ -80,11 +80,12 @@ static enum unwind_kind read_cfa(Dwarf_Frame *frame, struct unwind_value *cfa)
 		return RULE_NONE;
 	if (count == 1)
 		return RULE_VALUES;
-	if (count == 9 && ops[1].atom == DW_OP_breg16 && ops[4].atom == DW_OP_lit11)
+	/* rsp + 8 + (((rip & 15) >= N) << 3), where N is 11, or less with branch tracking. */
+	if (count == 9 && ops[1].atom == DW_OP_breg16 && ops[4].atom >= DW_OP_lit0 &&
+	    ops[4].atom <= DW_OP_lit15) {
+		cfa->offset = ops[4].atom - DW_OP_lit0;
 		return RULE_PLT;
-	/* With branch tracking the push comes at another byte; those stubs run once each. */
-	if (count == 9 && ops[1].atom == DW_OP_breg16)
-		return RULE_VALUES;
+	}
 	/* Functions that realign the stack, and OpenSSL's assembly, save the old stack pointer. */
 	if (ops[1].atom != DW_OP_deref || count > 3 ||
 	    (count == 3 && (ops[2].atom != DW_OP_plus_uconst || ops[2].number > INT8_MAX)))

@@ -29,7 +29,9 @@ def under(profile, method):
 def test_sleeps_split_as_they_lasted(jvm):
     with record_event(jvm, "offcpu") as capture:
         truth = jvm.run("alternate", 800, 0)
-        profile = capture.stop().profile
+        result = capture.stop()
+    profile = result.profile
+    print(result.stderr, truth, under(profile, "timed"), sep="\n")  # shown on failure
     long, short = under(profile, "sleepLong"), under(profile, "sleepShort")
     assert long.total / (long.total + short.total) == pytest.approx(0.75, abs=0.03)
     assert long.total == pytest.approx(int(truth["long"]), rel=0.03)

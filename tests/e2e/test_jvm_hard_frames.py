@@ -8,6 +8,8 @@ from harness.native import user_frames
 from harness.workload import start_java
 
 CPU_MS = 300
+# As little as 1% of this part's time is at a safepoint.
+LONGER_CPU_MS = {"safepoints": 1500}
 # Each part, and a frame that shows that it gets where it is meant to.
 PARTS = {
     "exceptions": r"exception_handler|handle_exception",
@@ -35,7 +37,8 @@ C1_PARTS = {
 def record_parts(jdk, parts, *jvm_flags):
     with start_java(jdk, "HardFrames", "-Xbatch", "-Xmx128m", *jvm_flags) as jvm:
         with mixstack.record(jvm, "-t", "-i", "500us") as capture:
-            threads = {part: jvm.run(part, CPU_MS)["tid"] for part in parts}
+            threads = {part: jvm.run(part, LONGER_CPU_MS.get(part, CPU_MS))["tid"]
+                       for part in parts}
             return capture.stop().profile, threads
 
 

@@ -24,6 +24,8 @@
 #define WINDOW_PATIENCE_NS (20 * NS_PER_MS)
 /* Workers that finish nothing for this long are given up on. */
 #define PATIENCE_NS (3 * NS_PER_S)
+/* But with no allocator a trace can't start at all, so slow files get this long. */
+#define ALLOCATOR_PATIENCE_NS (30 * NS_PER_S)
 
 /* Nothing here is freed: workers may be stuck in a target until the program ends. */
 struct session {
@@ -201,6 +203,18 @@ static int start_sampling(struct session *session, struct error *err)
 	return session->launch.pid ? launch_exec(&session->launch, false, err) : 0;
 }
 
+/* Returns whether all of the targets' files are read. */
+static bool await_allocator(struct session *session)
+{
+	u64 end_ns = now_ns() + ALLOCATOR_PATIENCE_NS;
+
+	while (!drain(session->context.workers))
+		if (tracer_has_allocator(session->context.tracer) || now_ns() >= end_ns ||
+		    endings_have_come(&session->endings))
+			return false;
+	return true;
+}
+
 static int start_tracing(struct session *session, struct error *err)
 {
 	struct process_context *context = &session->context;
@@ -208,9 +222,11 @@ static int start_tracing(struct session *session, struct error *err)
 	if (session->launch.pid && launch_exec(&session->launch, true, err) < 0)
 		return err->code;
 	read_records(session);
-	drain(context->workers);
+
+	bool is_read = await_allocator(session);
+
 	if (session->options.pids.count &&
-	    tracer_check_allocator(context->tracer, session->info.target, err) < 0)
+	    tracer_check_allocator(context->tracer, session->info.target, is_read, err) < 0)
 		return err->code;
 	tracer_start(context->tracer);
 	launch_resume(&session->launch);
@@ -446,7 +462,9 @@ struct profile *session_finish(struct session *session)
 
 	report_throttling(session, false);
 	read_records(session);
-	drain(context->workers);
+
+	bool is_read = drain(context->workers);
+
 	/* A probe that was running as the ledger froze may have sent one more stack. */
 	read_records(session);
 	workers_drain(context->workers, ROUND_NS);
@@ -456,7 +474,7 @@ struct profile *session_finish(struct session *session)
 	changes_free(session->changes);
 	if (!context->tracer)
 		return complete(session, collector_finish(context->collector), end_ns);
-	if (tracer_check_allocator(context->tracer, session->info.target, &err) < 0)
+	if (tracer_check_allocator(context->tracer, session->info.target, is_read, &err) < 0)
 		collector_warn(context->collector, "%s", err.text);
 	return complete(session, tracer_report(context->tracer, end_ns), end_ns);
 }

@@ -1,10 +1,13 @@
 """Each allocator, however the program came by it, through each of its entry points."""
 
+import shutil
+
 import pytest
 
 from harness import mixstack
 from harness.folded import is_whole
 from harness.native import NATIVE, tool
+from harness.slow_file import hold_opens
 from harness.workload import WORKLOADS, Workload, start_native
 
 PRELOADS = {"glibc": "", "jemalloc": "libjemalloc.so.2", "tcmalloc": "libtcmalloc_minimal.so.4",
@@ -88,6 +91,16 @@ def test_running_program_whose_allocator_has_no_symbols_is_refused(nameless):
     with Workload([nameless]) as workload:
         result = mixstack.run("leaks", "-p", workload.pid)
     assert result.status == 1 and "can't be traced" in result.stderr
+
+
+def test_allocator_in_a_slow_file_is_waited_for(tmp_path):
+    program = tmp_path / "slow"
+    shutil.copy(NATIVE / "allocator-static", program)
+    with Workload([program]) as workload:
+        hold_opens(program, 12)
+        with mixstack.leaks(workload, *mixstack.EVERY_BLOCK) as capture:
+            workload.run("keep_malloc", 100, 3000)
+            assert capture.stop().profile.under("keep_malloc").total == 100 * 3000
 
 
 def test_command_whose_allocator_has_no_symbols_is_not_called_free_of_leaks(nameless, tmp_path):

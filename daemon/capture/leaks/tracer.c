@@ -278,18 +278,31 @@ void tracer_start(struct tracer *tracer)
 	start_thread(run_bookkeeper, tracer);
 }
 
-int tracer_check_allocator(struct tracer *tracer, const char *target, struct error *err)
+bool tracer_has_allocator(struct tracer *tracer)
+{
+	bool has_pairs = tracer->options->pairs.count && !plans_missing_pair(tracer->plans);
+	LOCKED(&tracer->lock);
+
+	return tracer->first_allocator || has_pairs;
+}
+
+int tracer_check_allocator(struct tracer *tracer, const char *target, bool is_read,
+			   struct error *err)
 {
 	const struct pair *pair = plans_missing_pair(tracer->plans);
-	LOCKED(&tracer->lock);
 
 	if (pair)
 		collector_warn(tracer->collector,
 			       "--pair %s:%s is not traced while no file of the target has both "
 			       "(each must have a symbol, and no overloads)",
 			       pair->alloc_name, pair->free_name);
-	if (tracer->first_allocator || (tracer->options->pairs.count && !pair))
+	if (tracer_has_allocator(tracer))
 		return 0;
+	if (!is_read)
+		return error_set(err, -ETIMEDOUT,
+				 "the allocator of %s can't be traced, since its memory or files "
+				 "did not answer (look for a hung network or FUSE mount)",
+				 target);
 	return error_set(
 		err, -ENOTSUP,
 		"the allocator of %s can't be traced, since none of its files has symbols "

@@ -27,8 +27,10 @@ void tracer_on_exit(struct tracer *tracer, u32 pid, bool is_oom_kill);
 
 /* Attaches the probes that were asked for, and starts the clock. */
 void tracer_start(struct tracer *tracer);
-/* Fails, saying why, if there is no allocator to trace. */
-int tracer_check_allocator(struct tracer *tracer, const char *target, struct error *err);
+bool tracer_has_allocator(struct tracer *tracer);
+/* Fails, saying why, if there is no allocator to trace. @is_read tells if all files have been. */
+int tracer_check_allocator(struct tracer *tracer, const char *target, bool is_read,
+			   struct error *err);
 /* Ends all changes to the ledger. Records that are still in the ring count. */
 void tracer_stop(struct tracer *tracer);
 

@@ -85,8 +85,11 @@ static u64 known_name_address(const struct jvm *jvm, u64 pc)
 /* Routines are added, but never moved or freed. */
 static u64 routine_name_address(struct jvm *jvm, u64 pc)
 {
-	if (!known_name_address(jvm, pc))
-		stub_routines_refresh(jvm);
+	u64 name = known_name_address(jvm, pc);
+
+	if (name)
+		return name;
+	stub_routines_refresh(jvm);
 	return known_name_address(jvm, pc);
 }
 

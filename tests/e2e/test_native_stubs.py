@@ -2,8 +2,10 @@
 
 import pytest
 
+from harness import mixstack
 from harness.folded import has_chain, is_whole
 from harness.native import NATIVE, SERVING, record_program, user_frames
+from harness.workload import Workload
 
 CALLER = (*SERVING, "run_imports")
 WAYS = ["bfd", "gold", "lld", "mold", "bfd-ibt", "lld-ibt"]
@@ -22,7 +24,11 @@ def test_stub_is_named_for_its_callee_and_unwound(way):
 @pytest.mark.parametrize("way", WAYS)
 def test_lazy_binding_is_unwound(way):
     # With this the loader looks the function up at every call.
-    profile = record_program(["env", "LD_BIND_NOT=1", NATIVE / f"importer-{way}"], "imports 300")
+    with Workload(["env", "LD_BIND_NOT=1", NATIVE / f"importer-{way}"]) as importer:
+        # Only about one sample in 500 falls in the PLT.
+        with mixstack.record(importer, "-i", "100us") as capture:
+            importer.run("imports", 1000)
+            profile = capture.stop().profile
     profile.require(0.99, lambda stack: is_whole(stack) and has_chain(stack, CALLER))
     # The PLT's header has no name, and lld gives it no unwind information.
     assert not profile.matching(r"^importer-.*\+0x").where(lambda stack: not is_whole(stack)).total

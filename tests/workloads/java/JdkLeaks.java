@@ -104,7 +104,10 @@ public final class JdkLeaks {
         Callable<Integer> read = () -> readFile(file);
         // Idle threads take tasks in turn, so each has read after as many ticks.
         POOL.prestartAllCoreThreads();
-        endDeflater();
+        // A native method's wrapper is compiled by its caller, which may grow the code cache.
+        for (int i = 0; i < 1000; i++) {
+            endDeflater();
+        }
         new Ticker()
                 .add(tick -> forgetDeflater())
                 .add(tick -> endDeflater())

@@ -101,7 +101,9 @@ class Pyroscope:
         [pushed] = decode(body)
         answer = self.decide(pushed)
         if answer is TAKE:
-            assert all(each.start_ms < pushed.start_ms for each in self.taken), \
+            # The windows of different events cover the same time.
+            assert all(each.start_ms < pushed.start_ms for each in self.taken
+                       if each.labels["__name__"] == pushed.labels["__name__"]), \
                 "a profile came twice or out of order"
             self.taken.append(pushed)
         return answer

@@ -1,5 +1,7 @@
 """Java programs as they are found in the field, each recorded at work for a given time."""
 
+from __future__ import annotations
+
 import os
 import signal
 import subprocess
@@ -12,6 +14,7 @@ from typing import Callable, Optional, Sequence
 from harness import mixstack
 from harness.folded import Profile
 from harness.jdk import Jdk
+from harness.process import Argument
 from harness.source_tree import write_source_tree
 from harness.workload import SOURCES, Workload, start_mixed
 
@@ -32,6 +35,9 @@ class Setting:
     jvm_flags: Sequence[str]
     seconds: float
     folder: Path
+
+    def with_flags(self, *flags: str) -> Setting:
+        return replace(self, jvm_flags=(*self.jvm_flags, *flags))
 
 
 @dataclass(frozen=True)
@@ -56,12 +62,19 @@ def _record(jvm: Workload, work: Callable[[], object]) -> Recording:
     return Recording(result.profile, result.stderr, used)
 
 
-def _start_app(setting: Setting, name: str, jars: Sequence[Path], argument: str) -> Workload:
+def start_app(setting: Setting, name: str, jars: Sequence[Path], *arguments: Argument,
+              generated: Sequence[Path] = (), launcher: Sequence[Argument] = ()) -> Workload:
     class_path = ":".join(map(str, (setting.folder, *jars)))
     setting.jdk.compile(setting.folder, "-cp", class_path, SOURCES / "java/Commands.java",
-                        SOURCES / f"java-apps/{name}.java")
-    return Workload([setting.jdk.java, *setting.jvm_flags, "-cp", class_path, f"workloads.{name}",
-                     argument])
+                        SOURCES / f"java-apps/{name}.java", *generated)
+    return Workload([*launcher, setting.jdk.java, *setting.jvm_flags, "-cp", class_path,
+                     f"workloads.{name}", *arguments])
+
+
+def run_speed(jvm: Workload, seconds: float) -> float:
+    """For programs that time themselves."""
+    jvm.begin("run", round(1000 * seconds))
+    return float(jvm.answer_after(seconds)["speed"])
 
 
 def mixed(setting: Setting) -> Recording:
@@ -105,7 +118,7 @@ def javac(setting: Setting) -> Recording:
 
 
 def start_tomcat(setting: Setting) -> Workload:
-    return _start_app(setting, "WebShop", TOMCAT_JARS, str(setting.folder))
+    return start_app(setting, "WebShop", TOMCAT_JARS, str(setting.folder))
 
 
 def wrk_command(jvm: Workload, seconds: float) -> list[str]:
@@ -113,8 +126,18 @@ def wrk_command(jvm: Workload, seconds: float) -> list[str]:
             f"http://127.0.0.1:{jvm.run('status')['port']}/shop?item=kettle"]
 
 
+def tomcat_speed(jvm: Workload, seconds: float) -> float:
+    report = subprocess.run(wrk_command(jvm, seconds), check=True, capture_output=True, text=True)
+    return float(report.stdout.partition("Requests/sec:")[2].split()[0])
+
+
+def start_warm_javac(setting: Setting) -> Workload:
+    return start_app(setting, "Compiling", [], setting.folder,
+                     *write_source_tree(setting.folder / "src", 5))
+
+
 def start_h2(setting: Setting) -> Workload:
-    return _start_app(setting, "Orders", [JARS / "h2.jar"], f"jdbc:h2:{setting.folder}/orders")
+    return start_app(setting, "Orders", [JARS / "h2.jar"], f"jdbc:h2:{setting.folder}/orders")
 
 
 def tomcat(setting: Setting) -> Recording:
@@ -126,7 +149,7 @@ def tomcat(setting: Setting) -> Recording:
 
 
 def _sql(setting: Setting, jar: str, url: str) -> Recording:
-    with _start_app(setting, "Orders", [JARS / jar], url) as jvm:
+    with start_app(setting, "Orders", [JARS / jar], url) as jvm:
         return _record(jvm, lambda: jvm.run("run", round(1000 * setting.seconds)))
 
 
@@ -136,6 +159,5 @@ def h2(setting: Setting) -> Recording:
 
 def hsqldb(setting: Setting) -> Recording:
     """This version is too old to register its own driver."""
-    flags = (*setting.jvm_flags, "-Djdbc.drivers=org.hsqldb.jdbcDriver")
-    return _sql(replace(setting, jvm_flags=flags), "hsqldb1.8.0.jar",
+    return _sql(setting.with_flags("-Djdbc.drivers=org.hsqldb.jdbcDriver"), "hsqldb1.8.0.jar",
                 f"jdbc:hsqldb:file:{setting.folder}/orders")

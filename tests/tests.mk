@@ -27,7 +27,7 @@ HARNESS_ENV = env PYTHONDONTWRITEBYTECODE=1 CI='$(CI)' JDKS='$(or $(JDKS),$(JDK_
 	MIXSTACK_SPEEDSCOPE='$(abspath $(SPEEDSCOPE))' \
 	CHROMIUM='$(CHROMIUM)' CHROMEDRIVER='$(CHROMEDRIVER)' \
 	MIXSTACK_WORKLOADS='$(abspath $(WORKLOADS))'
-BENCHMARK_ENV = $(foreach name,$(filter BENCH_%,$(.VARIABLES)),$(name)='$($(name))')
+BENCHMARK_ENV = $(foreach name,$(filter BENCH_% ASPROF,$(.VARIABLES)),$(name)='$($(name))')
 
 include tests/workloads/workloads.mk
 include tests/workloads/java.mk

@@ -1,8 +1,6 @@
 """folded stacks to a flame graph, against flamegraph.pl, in CPU time"""
 
-import os
 import random
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import Iterator
@@ -12,6 +10,7 @@ from harness.consumers import FLAMEGRAPH_PL
 from harness.process import Argument
 
 from ..figure import MIB, Figure
+from ..tool import run_tool
 
 STACKS = 100_000
 RUNS = 3
@@ -40,14 +39,9 @@ def write_stacks(path: Path, count: int) -> None:
 
 
 def cost(*command: Argument) -> tuple[float, float]:
-    """CPU seconds and peak MiB. A child of Python would count Python's memory as its own."""
-    with tempfile.NamedTemporaryFile("r") as peak:
-        child = subprocess.Popen(["time", "-f", "%M", "-o", peak.name, *map(str, command)],
-                                 stdout=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
-        child.returncode = status
-        assert status == 0, f"{command} failed"
-        return usage.ru_utime + usage.ru_stime, int(peak.read()) * 1024 / MIB
+    """CPU seconds and peak MiB."""
+    tool, _ = run_tool(*command)
+    return tool.cpu_seconds, tool.peak_bytes / MIB
 
 
 def convert(path: Path) -> tuple[float, float]:

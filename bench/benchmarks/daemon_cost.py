@@ -1,7 +1,6 @@
 """the daemon's cost at 20 Hz, with five JVMs and a churn of short processes"""
 
 import os
-import re
 import tempfile
 import time
 from contextlib import ExitStack
@@ -18,21 +17,13 @@ from .. import programs
 from ..bpf_cost import map_bytes, program_seconds, program_statistics
 from ..cpu_time import thread_seconds
 from ..figure import MIB, Figure
+from ..memory import resident_bytes
 
 WARM_UP_SECONDS = 20
 SECONDS = 60
 # Each turn starts three programs.
 CHURN = 'read -r go; while :; do ls /usr/bin | wc -l >/dev/null; sleep 0.1; echo; done'
 PROGRAMS_PER_TURN = 3
-
-
-def _memory_bytes(pids: list[int]) -> int:
-    """A page that two of them share counts once."""
-    sizes = [{name: 1024 * int(size) for name, size in re.findall(
-        r"^(\w+): +(\d+) kB", Path(f"/proc/{pid}/smaps_rollup").read_text(), re.MULTILINE)}
-        for pid in pids]
-    return (sum(size["Anonymous"] for size in sizes)
-            + max(size["Rss"] - size["Anonymous"] for size in sizes))
 
 
 def run() -> Iterator[Figure]:
@@ -66,7 +57,7 @@ def run() -> Iterator[Figure]:
         time.sleep(SECONDS)
         own, in_bpf = thread_seconds(pids) - before[0], program_seconds(pids[1]) - before[1]
         started = PROGRAMS_PER_TURN * (len(churn.stdout) - before[2])
-        resident, maps = _memory_bytes(pids), map_bytes(pids[1])
+        resident, maps = resident_bytes(pids), map_bytes(pids[1])
         daemon.stop()
         profile = daemon.query().profile
 

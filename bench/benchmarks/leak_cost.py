@@ -33,8 +33,7 @@ uprobe:libc:free { delete(@live[arg0]); }
 def _churn(churner: Workload, seconds: float, leaks: bool = False) -> list[int]:
     """The pairs done in each slice."""
     churner.begin("churn", round(seconds * 1000), int(leaks))
-    time.sleep(seconds)
-    churner.answer()
+    churner.answer_after(seconds)
     return [int(pairs) for pairs in re.findall(r"^slices (.*)", churner.stdout, re.M)[-1].split()]
 
 

@@ -1,16 +1,16 @@
 """whole stacks at 1 ms, and the share of the process's CPU time that the samples stand for"""
 
 import os
-import sys
 import tempfile
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
-from typing import Iterable, Iterator
+from typing import Iterator
 
 from harness.jdk import chosen_jdks
 
 from .. import programs
+from ..choice import chosen
 from ..rank_breaks import count_breaks, ranking
 
 AIM = 0.999
@@ -49,21 +49,13 @@ class Row:
         return "\n    ".join((f"{line}, MISSED {AIM:.1%}", *breaks))
 
 
-def _chosen(variable: str, known: Iterable[str]) -> list[str]:
-    names = os.environ.get(variable, "").replace(",", " ").split() or list(known)
-    for name in names:
-        if name not in known:
-            sys.exit(f"{variable}: there is no {name}; choose from {', '.join(known)}")
-    return names
-
-
 def run() -> Iterator[object]:
     """$JDKS, $BENCH_MODES and $BENCH_PROGRAMS narrow the table, and $BENCH_SECONDS is the time for
     a row. Each row's stacks and stderr are saved in the folder $BENCH_KEEP, if that is set."""
     seconds = float(os.environ.get("BENCH_SECONDS") or 5)
     keep = os.environ.get("BENCH_KEEP")
-    for jdk, mode, name in product(chosen_jdks(), _chosen("BENCH_MODES", MODES),
-                                   _chosen("BENCH_PROGRAMS", PROGRAMS)):
+    for jdk, mode, name in product(chosen_jdks(), chosen("BENCH_MODES", MODES),
+                                   chosen("BENCH_PROGRAMS", PROGRAMS)):
         program = STAND_INS.get((jdk.version, name), PROGRAMS[name])
         title = f"JDK {jdk.version:<3}{mode:<8}{program.__name__:<7}"
         with tempfile.TemporaryDirectory() as folder:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import re
+import time
 from pathlib import Path
 from typing import Optional, Sequence
 
@@ -41,6 +42,11 @@ class Workload(Process):
         """Waits for the answer to the last command."""
         answer = self.wait_for(f"answer {self._commands_sent}", self._last_answer)
         return dict(pair.split("=", 1) for pair in answer.split())
+
+    def answer_after(self, seconds: float) -> dict[str, str]:
+        """The same for a command that takes this long. Polling meanwhile would disturb it."""
+        time.sleep(seconds)
+        return self.answer()
 
     def _last_answer(self) -> Optional[str]:
         answers: list[str] = re.findall(r"^done(.*)\n", self.stdout, re.MULTILINE)

@@ -37,6 +37,15 @@ WALK_STEP u64 access_stack(struct walk *w, u64 address)
 	return *(u64 *)&w->pages[slot][address & (PAGE_BYTES - 8)];
 }
 
+WALK_INLINE u64 access_stack_at_hand(struct walk *w, u64 address)
+{
+	u64 slot = address / PAGE_BYTES % 2;
+
+	return w->now.page_address[slot] == (address & ~(PAGE_BYTES - 8))
+		       ? *(u64 *)&w->pages[slot][address & (PAGE_BYTES - 8)]
+		       : 0;
+}
+
 /* User space rewrites the chunks one by one, so a search can miss, but never finds a wrong one. */
 WALK_STEP int access_mapping(struct walk *w, u64 pc)
 {
@@ -82,6 +91,26 @@ WALK_STEP int access_learned_rule(struct walk *w, int wanted)
 	else if (wanted)
 		w->now.may_retry = true;
 	return rule != NULL;
+}
+
+WALK_INLINE struct call_site *access_call_site(struct walk *w, u64 hash)
+{
+	(void)w;
+	return bpf_map_lookup_elem(&call_sites, &(u32){ hash % CALL_SITE_SLOTS });
+}
+
+WALK_INLINE struct found_rule *access_found_rule(struct walk *w, u64 hash)
+{
+	(void)w;
+	return bpf_map_lookup_elem(&found_rules, &(u32){ hash % FOUND_RULE_SLOTS });
+}
+
+WALK_INLINE void access_note_frame(struct walk *w, u64 address, u64 rest)
+{
+	if (!stacks_are_hashed)
+		return;
+	w->now.hash = hash_mix(hash_mix(w->now.hash, address), rest);
+	w->now.second_hash = hash_mix(hash_mix(~w->now.second_hash, rest), ~address);
 }
 
 WALK_INLINE void access_note_code(struct walk *w, u64 address, u32 check)

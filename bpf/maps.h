@@ -6,12 +6,16 @@
 #include "bpf/walker/walk.h"
 
 #define SEEN_CODE_SLOTS 65536
+#define CALL_SITE_SLOTS 16384
+#define FOUND_RULE_SLOTS 4096
 
 const volatile u32 cpu_count = 1;
 /* Ours, if it is not the host's first. Pids are reported as we see them. */
 const volatile u32 pid_namespace = 0;
 /* Whether every process is sampled, and not only those that user space has named. */
 const volatile bool watch_strangers = false;
+/* Whether a walk gives hashes, by which the ledger knows a stack. */
+const volatile bool stacks_are_hashed = false;
 
 /* Set between a capture's start and its end, for the triggers that attach when they load. */
 bool triggers_are_live;
@@ -77,6 +81,20 @@ struct {
 	__type(key, u32);
 	__type(value, u64);
 } seen_code SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, CALL_SITE_SLOTS);
+	__type(key, u32);
+	__type(value, struct call_site);
+} call_sites SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, FOUND_RULE_SLOTS);
+	__type(key, u32);
+	__type(value, struct found_rule);
+} found_rules SEC(".maps");
 
 /* The first cpu_count are the timer's, which can interrupt a probe. Probes claim the others. */
 struct {

@@ -1,5 +1,6 @@
 #include "symbolizer/kernel.h"
 
+#include "common/sort.h"
 #include "common/text.h"
 #include "common/vec.h"
 
@@ -24,7 +25,7 @@ static int compare_symbols(const void *left, const void *right)
 {
 	const struct kernel_symbol *a = left, *b = right;
 
-	return COMPARE(a->address, b->address) ?: COMPARE(a->name, b->name);
+	return COMPARE(a->address, b->address);
 }
 
 static void read_functions(struct kernel_symbols *symbols, FILE *kallsyms)
@@ -69,7 +70,7 @@ struct kernel_symbols *kernel_symbols_read(FILE *kallsyms, FILE *modules)
 
 	if (kallsyms)
 		read_functions(symbols, kallsyms);
-	vec_sort(&symbols->functions, compare_symbols);
+	vec_sort_nearly_sorted(&symbols->functions, compare_symbols);
 	while (modules && fgets(line, sizeof(line), modules)) {
 		u64 size, address;
 

@@ -1,6 +1,7 @@
 #include "symbolizer/unwind_table.h"
 
 #include "common/hash.h"
+#include "common/sort.h"
 
 struct known_rule {
 	struct unwind_rule rule;
@@ -35,7 +36,6 @@ void unwind_table_add(struct unwind_table *table, u32 vaddr, const struct unwind
 	if (!table->rows.count)
 		vec_push(&table->rows,
 			 { 0, intern_rule(table, &(struct unwind_rule){ .kind = RULE_NONE }) });
-	table->is_unsorted |= vaddr < table->rows.items[table->rows.count - 1].vaddr;
 	vec_push(&table->rows, { vaddr, intern_rule(table, rule) });
 }
 
@@ -44,23 +44,10 @@ void unwind_table_add_kind(struct unwind_table *table, u32 vaddr, enum unwind_ki
 	unwind_table_add(table, vaddr, &(struct unwind_rule){ .kind = kind });
 }
 
-static int compare_u64(const void *a, const void *b)
+static int compare_rows(const void *a, const void *b)
 {
-	return COMPARE(*(const u64 *)a, *(const u64 *)b);
-}
-
-/* Keeps rows for one address in the order in which they came. */
-static void sort_rows(struct unwind_table *table)
-{
-	size_t count = table->rows.count;
-	SCOPED(free) u64 *order = xcalloc(count, sizeof(*order));
-	SCOPED(free) struct unwind_row *rows = xmemdup(table->rows.items, count * sizeof(*rows));
-
-	for (size_t i = 0; i < count; i++)
-		order[i] = (u64)rows[i].vaddr << 32 | i;
-	qsort(order, count, sizeof(*order), compare_u64);
-	for (size_t i = 0; i < count; i++)
-		table->rows.items[i] = rows[(u32)order[i]];
+	return COMPARE(((const struct unwind_row *)a)->vaddr,
+		       ((const struct unwind_row *)b)->vaddr);
 }
 
 static size_t drop_needless_rows(struct unwind_row *rows, size_t count)
@@ -96,8 +83,7 @@ void unwind_table_finish(struct unwind_table *table)
 		drop_builder(table);
 	if (!table->rows.count)
 		unwind_table_add_kind(table, 0, RULE_FRAME_POINTER);
-	if (table->is_unsorted)
-		sort_rows(table);
+	vec_sort_nearly_sorted(&table->rows, compare_rows);
 
 	size_t count = drop_needless_rows(table->rows.items, table->rows.count);
 	size_t rule_pages =
@@ -111,7 +97,7 @@ void unwind_table_finish(struct unwind_table *table)
 			table->rows.items[MIN(i, count - 1)];
 	memcpy(table->pages + table->row_pages, table->rules.items,
 	       table->rules.count * sizeof(struct unwind_rule));
-	vec_sort(&table->functions, compare_ranges);
+	vec_sort_nearly_sorted(&table->functions, compare_ranges);
 	drop_builder(table);
 }
 

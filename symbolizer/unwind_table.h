@@ -20,7 +20,6 @@ struct unwind_table {
 	VEC(struct unwind_row) rows;
 	VEC(struct unwind_rule) rules;
 	struct known_rule *known_rules;
-	bool is_unsorted;
 };
 
 /* The rule holds from @vaddr to the next row. Of two rows for one address, the later stays. */

@@ -5,7 +5,6 @@ import tempfile
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
-from statistics import median
 from typing import Iterator, Mapping, Sequence
 
 from harness.jdk import chosen_jdks
@@ -38,9 +37,10 @@ def _against_peers(turns: Mapping[str, Sequence[Turn]]) -> Iterator[Figure]:
                 for one, perf in zip(turns[name], turns["perf"])]
 
     if "perf" in turns and "perf again" in turns:
-        noise = median(map(abs, excess("perf again")))
-        yield Figure.of_rounds("perf against perf, either way", map(abs, excess("perf again")), "%")
-        yield Figure.of_rounds("slower than under perf by", excess("mixstack"), "%", noise)
+        noise = Figure.of_rounds("perf against perf, either way",
+                                 [abs(each) for each in excess("perf again")], "%")
+        yield noise
+        yield Figure.of_rounds("slower than under perf by", excess("mixstack"), "%", noise.value)
     if "async-profiler" in turns:
         yield Figure.of_rounds("slowdown over async-profiler's", (
             ours.slowdown_percent / theirs.slowdown_percent

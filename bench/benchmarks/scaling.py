@@ -47,7 +47,8 @@ def _processes(setting: programs.Setting, count: int) -> Cost:
     with ExitStack() as stack:
         jvms = [stack.enter_context(start_java(setting.jdk, "Spin", "-XX:+PerfDisableSharedMem"))
                 for _ in range(count)]
-        return _cost(jvms, lambda: [jvm.run("spin", 1000 * SECONDS // count) for jvm in jvms])
+        cost = _cost(jvms, lambda: [jvm.run("spin", 1000 * SECONDS // count) for jvm in jvms])
+    return cost
 
 
 def _threads(setting: programs.Setting, count: int) -> Cost:

@@ -2,6 +2,7 @@
 /* Steps out of an nmethod: a method that C1 or C2 compiled, or a native method's wrapper. */
 #pragma once
 
+#include "bpf/walker/call_site.h"
 #include "bpf/walker/native_x86.h"
 
 /* A C1 OSR entry is a second prologue, which the frame-complete offset does not cover. */
@@ -125,15 +126,15 @@ WALK_INLINE void compiled_emit(struct walk *w, u64 pc, u32 flags)
 }
 
 /* A frame that made a Java call has exactly the size that its blob states. */
-WALK_STEP int compiled_step_caller(struct walk *w)
+WALK_STEP int compiled_step_caller(struct walk *w, int frame_bytes)
 {
 	REQUIRE(w);
-	u64 sp = SP(w) + w->now.blob.frame_bytes;
+	u64 sp = SP(w) + frame_bytes;
 
 	w->now.read_failed = false;
 	u64 pc = access_stack(w, sp - 8), bp = access_stack(w, sp - 16);
 
-	if (w->now.blob.frame_bytes <= 0)
+	if (frame_bytes <= 0)
 		return GAP_JAVA_FRAME;
 	if (w->now.read_failed)
 		return GAP_UNREADABLE;
@@ -196,11 +197,12 @@ WALK_STEP int compiled_step(struct walk *w)
 		/* The frame is marked for deoptimization, and keeps its true pc within itself. */
 		pc = access_stack(w, SP(w) + blob->orig_pc_offset);
 		compiled_emit(w, pc, pc - blob->code_begin > RAW_OFFSET_MASK ? RAW_NO_POSITION : 0);
-		return compiled_step_caller(w);
+		return compiled_step_caller(w, blob->frame_bytes);
 	}
 	if (w->now.callee_is_java || w->now.chunk) {
 		compiled_emit(w, pc, 0);
-		return compiled_step_caller(w);
+		call_site_remember(w);
+		return compiled_step_caller(w, blob->frame_bytes);
 	}
 
 	int shape = w->now.is_interrupted ? compiled_interrupted_shape(w) : SHAPE_COMPLETE;
@@ -223,5 +225,6 @@ WALK_STEP int compiled_step(struct walk *w)
 		return STEP_OK;
 	}
 	/* The caller may be marked for deoptimization, and then follows no call. */
-	return shape == SHAPE_COMPLETE && !(SP(w) % 16) ? compiled_step_caller(w) : GAP_JAVA_FRAME;
+	return shape == SHAPE_COMPLETE && !(SP(w) % 16) ? compiled_step_caller(w, blob->frame_bytes)
+							: GAP_JAVA_FRAME;
 }

@@ -25,8 +25,7 @@ WALK_STEP u64 rule_page_begin(struct walk *w, u32 table_id, u32 row_pages, u32 i
 	return page ? page->rows[0].vaddr : 1ULL << 32;
 }
 
-/* Sets w->rule. Fails only if the table is not there. */
-WALK_STEP int rule_find(struct walk *w, u32 table_id, u32 row_pages, u32 vaddr)
+WALK_STEP int rule_search(struct walk *w, u32 table_id, u32 row_pages, u32 vaddr)
 {
 	REQUIRE(w);
 	u64 index = 0, row = 0;
@@ -53,6 +52,34 @@ WALK_STEP int rule_find(struct walk *w, u32 table_id, u32 row_pages, u32 vaddr)
 	if (!page)
 		return false;
 	w->rule = page->rules[rule % UNWIND_RULES_PER_PAGE];
+	return true;
+}
+
+WALK_INLINE u64 rule_seal(const struct walk *w, u64 key)
+{
+	for (u32 i = 0; i < ARRAY_SIZE(w->rule_words); i++)
+		key = hash_mix(key, w->rule_words[i]);
+	return key;
+}
+
+/* Sets w->rule. Fails only if the table is not there. */
+WALK_STEP int rule_find(struct walk *w, u32 table_id, u32 row_pages, u32 vaddr)
+{
+	REQUIRE(w);
+	u64 key = hash_mix(table_id, (u64)vaddr << 32);
+	struct found_rule *found = access_found_rule(w, key);
+
+	if (table_id < TABLE_FIRST_ID)
+		return false;
+	if (!found)
+		return rule_search(w, table_id, row_pages, vaddr);
+	__builtin_memcpy(w->rule_words, found->words, sizeof(w->rule_words));
+	if (found->seal == rule_seal(w, key))
+		return true;
+	if (!rule_search(w, table_id, row_pages, vaddr))
+		return false;
+	__builtin_memcpy(found->words, w->rule_words, sizeof(w->rule_words));
+	found->seal = rule_seal(w, key);
 	return true;
 }
 

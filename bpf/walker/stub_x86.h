@@ -57,7 +57,7 @@ WALK_STEP int stub_step_known_shape(struct walk *w)
 		}
 	}
 	return !w->now.is_interrupted && blob->frame_bytes > 0 &&
-	       compiled_step_caller(w) == STEP_OK;
+	       compiled_step_caller(w, blob->frame_bytes) == STEP_OK;
 }
 
 WALK_STEP int stub_step(struct walk *w)

@@ -41,6 +41,21 @@ enum {
 	(WALK_FRAME_SLOTS * sizeof(struct raw_frame) + sizeof(struct walk_start) + \
 	 MAX_STACK_COPY + PAGE_BYTES)
 
+/* A return address in an nmethod. */
+struct call_site {
+	u64 pc;
+	u32 serial, compile_id;
+	u32 block_distance; /* back to the heap block */
+	u32 code_offset, frame_bytes;
+	u32 seal;
+};
+
+/* The result of a search in an unwind table. A table's id is never used again. */
+struct found_rule {
+	u64 seal; /* a hash of the table's id, the address and the rule */
+	u64 words[4];
+};
+
 /* All of this is zero when a walk begins. */
 struct walk_state {
 	/* The frame that is being unwound. */
@@ -73,6 +88,7 @@ struct walk_state {
 	/* What the last frames looked up, since their neighbours often need the same. */
 	struct code_mapping mapping;
 	struct hotspot_blob blob;
+	struct call_site site;
 	u64 method, pool, class_name_hash;
 	u32 method_check;
 	u64 page_address[2];
@@ -85,7 +101,10 @@ struct walk {
 	struct walk_target target;
 	struct walk_start start;
 	struct walk_state now;
-	struct unwind_rule rule;
+	union {
+		struct unwind_rule rule;
+		u64 rule_words[4];
+	};
 
 	u64 word;
 	u8 code[CODE_WINDOW_BYTES + 8];
@@ -102,6 +121,8 @@ struct walk {
 
 /* A word of the stack. On failure: 0, and read_failed is set. */
 WALK_STEP u64 access_stack(struct walk *w, u64 address);
+/* The same if that takes no read, and else 0. */
+WALK_INLINE u64 access_stack_at_hand(struct walk *w, u64 address);
 /* Any other memory of the target. */
 WALK_INLINE bool access_memory(struct walk *w, void *to, u32 size, u64 address);
 /* Whether memory that the thread itself changes is still as it was when the walk began. */
@@ -112,6 +133,11 @@ WALK_INLINE const union unwind_page *access_table_page(struct walk *w, u32 table
 /* Sets rule to the one learned for now.pc in now.blob. With @wanted, asks for it if there is none.
  */
 WALK_STEP int access_learned_rule(struct walk *w, int wanted);
+/* Slots that all walks share, or NULL. They may hold anything, and change at any time. */
+WALK_INLINE struct call_site *access_call_site(struct walk *w, u64 hash);
+WALK_INLINE struct found_rule *access_found_rule(struct walk *w, u64 hash);
+/* Notes the two words of a frame that is shown. */
+WALK_INLINE void access_note_frame(struct walk *w, u64 address, u64 rest);
 /* Notes that the stack holds this code, which must be named before it is freed. */
 WALK_INLINE void access_note_code(struct walk *w, u64 address, u32 check);
 
@@ -143,21 +169,27 @@ WALK_INLINE bool walk_read_code(struct walk *w, u64 pc)
 #define CODE_IS_3(w, offset, a, b, c) \
 	((CODE(w, u32, offset) & 0xffffff) == ((a) | (b) << 8 | (c) << 16))
 
-WALK_STEP int walk_emit(struct walk *w, u64 address, u32 check, u32 info)
+WALK_INLINE bool walk_is_full(const struct walk *w)
 {
-	REQUIRE(w);
+	return w->now.slot - w->now.first_slot >= MAX_USER_FRAMES;
+}
+
+WALK_INLINE void walk_emit_inline(struct walk *w, u64 address, u32 check, u32 info)
+{
 	u64 slot = w->now.slot;
 
 	OPAQUE(slot);
 	if (slot >= WALK_FRAME_SLOTS)
-		return 0;
+		return;
 	w->frames[slot] = (struct raw_frame){ .address = address, .check = check, .info = info };
 	w->now.slot = slot + 1;
+	access_note_frame(w, address, (u64)check << 32 | info);
+}
 
-	u64 rest = (u64)check << 32 | info;
-
-	w->now.hash = hash_mix(hash_mix(w->now.hash, address), rest);
-	w->now.second_hash = hash_mix(hash_mix(~w->now.second_hash, rest), ~address);
+WALK_STEP int walk_emit(struct walk *w, u64 address, u32 check, u32 info)
+{
+	REQUIRE(w);
+	walk_emit_inline(w, address, check, info);
 	return 0;
 }
 

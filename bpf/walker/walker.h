@@ -61,7 +61,10 @@ WALK_INLINE int walk_step_any(struct walk *w)
 	bool is_frozen = w->now.chunk;
 	int result = GAP_FROZEN;
 
-	if (walk_in_code_cache(w, w->now.pc))
+	if (w->now.callee_is_java && !is_frozen && !walk_in_interpreter(w, w->now.pc) &&
+	    call_site_recall(w, w->now.pc))
+		result = compiled_step_caller(w, call_site_run(w));
+	else if (walk_in_code_cache(w, w->now.pc))
 		result = walk_step_java(w);
 	else if (!is_frozen)
 		result = native_step(w);
@@ -75,7 +78,7 @@ WALK_STEP int walk_step(struct walk *w)
 	u64 sp = SP(w);
 	int result = GAP_DEPTH;
 
-	if (w->now.slot - w->now.first_slot < MAX_USER_FRAMES)
+	if (!walk_is_full(w))
 		result = walk_step_any(w);
 	if (result == STEP_OK)
 		return false;

@@ -92,6 +92,7 @@ static void configure(struct mixstack_bpf *bpf, const struct capture_options *op
 	bpf->rodata->cpu_count = cpus;
 	bpf->rodata->pid_namespace = host_pid_namespace();
 	bpf->rodata->watch_strangers = capture_options_sample_all(options);
+	bpf->rodata->stacks_are_hashed = is_leaks;
 	bpf->rodata->sample_bytes = options->sample_bytes;
 	bpf->rodata->stacks_are_per_thread = options->per_thread;
 	bpf_map__set_max_entries(bpf->maps.records, ring_bytes(options, cpus));

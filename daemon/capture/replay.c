@@ -86,6 +86,30 @@ static int access_learned_rule(struct walk *w, int wanted)
 	return true;
 }
 
+/* Walks are rare here, so nothing is kept from one to the next. */
+static struct call_site *access_call_site(struct walk *w, u64 hash)
+{
+	(void)w, (void)hash;
+	return NULL;
+}
+
+static struct found_rule *access_found_rule(struct walk *w, u64 hash)
+{
+	(void)w, (void)hash;
+	return NULL;
+}
+
+static u64 access_stack_at_hand(struct walk *w, u64 address)
+{
+	(void)w, (void)address;
+	return 0;
+}
+
+static void access_note_frame(struct walk *w, u64 address, u64 rest)
+{
+	(void)w, (void)address, (void)rest;
+}
+
 static void access_note_code(struct walk *w, u64 address, u32 check)
 {
 	(void)w, (void)address, (void)check;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbolizer/hotspot/jvm.h"
+#include "symbolizer/hotspot/nearby.h"
 #include "symbolizer/hotspot/vmstructs.h"
 
 /* Offsets that only naming needs. Those of an nmethod count from its heap block. */
@@ -110,7 +111,8 @@ const char *stub_name(struct jvm *jvm, u64 pc, u32 check);
 /* methods.c */
 struct java_method;
 /* With a @check of 0, takes the Method as it is now. NULL if it is not, or no longer, there. */
-const struct java_method *method_pin(struct jvm *jvm, u64 address, u32 check);
+const struct java_method *method_pin(struct jvm *jvm, struct nearby *memory, u64 address,
+				     u32 check);
 /* The line is 0 if @bci is negative. */
 struct named_frame method_frame(const struct java_method *method, s64 bci, enum frame_kind kind);
 /* The index of the bytecode whose address has these low bits, or -1. */

@@ -111,7 +111,8 @@ static size_t name_interpreted(struct jvm *jvm, const struct raw_frame *raw,
 	if (!raw->check && !hotspot_is_shared(&jvm->layout.method, raw->address))
 		return 0;
 
-	const struct java_method *method = method_pin(jvm, raw->address, raw->check);
+	SCOPED(nearby) struct nearby memory = { .target = jvm->target };
+	const struct java_method *method = method_pin(jvm, &memory, raw->address, raw->check);
 
 	if (!method)
 		return 0;

@@ -52,7 +52,8 @@ void jvm_name_blob(struct jvm *jvm, const struct hotspot_blob *blob, code_visito
 
 	jvm_limit_pinned(jvm);
 	if (hotspot_is_nmethod(blob)) {
-		const struct java_method *method = method_pin(jvm, blob->method, 0);
+		SCOPED(nearby) struct nearby memory = { .target = jvm->target };
+		const struct java_method *method = method_pin(jvm, &memory, blob->method, 0);
 
 		if (method && blob_read(jvm, blob->address, copy, &after) &&
 		    after.method == blob->method && after.compile_id == blob->compile_id)

@@ -28,6 +28,7 @@ struct java_method {
 
 /* A Method's parts, as far as its check value needs them. */
 struct method_parts {
+	struct nearby *memory;
 	u64 const_method, pool, klass;
 	u8 header[HOTSPOT_CONST_METHOD_BYTES + 8];
 	u8 pool_header[MAX_POOL_HEADER_BYTES + 8];
@@ -39,11 +40,11 @@ struct method_parts {
 	FIELD(type, (parts)->header, HOTSPOT_CONST_METHOD_BYTES, offset)
 #define POOL(type, parts, offset) FIELD(type, (parts)->pool_header, MAX_POOL_HEADER_BYTES, offset)
 
-char *symbol_read(const struct jvm *jvm, u64 address, u64 *hash)
+static char *read_symbol(const struct jvm *jvm, struct nearby *memory, u64 address, u64 *hash)
 {
 	const struct hotspot_method_layout *at = &jvm->layout.method;
 	u8 head[HOTSPOT_SYMBOL_BYTES + 8] = { 0 };
-	size_t got = target_read_some(jvm->target, address, head, HOTSPOT_SYMBOL_BYTES);
+	size_t got = nearby_read_some(memory, address, head, HOTSPOT_SYMBOL_BYTES);
 	size_t length = FIELD(u16, head, HOTSPOT_SYMBOL_BYTES, at->symbol_length);
 
 	if (got <= at->symbol_body || !length)
@@ -53,7 +54,7 @@ char *symbol_read(const struct jvm *jvm, u64 address, u64 *hash)
 	size_t have = MIN(length, got - at->symbol_body);
 
 	memcpy(text, head + at->symbol_body, have);
-	if (!target_read(jvm->target, address + at->symbol_body + have, text + have, length - have))
+	if (!nearby_read(memory, address + at->symbol_body + have, text + have, length - have))
 		return NULL;
 	if (hash && hotspot_is_shared(at, address))
 		*hash = address;
@@ -63,6 +64,13 @@ char *symbol_read(const struct jvm *jvm, u64 address, u64 *hash)
 	return MOVE(text);
 }
 
+char *symbol_read(const struct jvm *jvm, u64 address, u64 *hash)
+{
+	SCOPED(nearby) struct nearby memory = { .target = jvm->target };
+
+	return read_symbol(jvm, &memory, address, hash);
+}
+
 static char *read_pool_symbol(const struct jvm *jvm, const struct method_parts *parts, u32 index,
 			      u64 *hash)
 {
@@ -70,24 +78,25 @@ static char *read_pool_symbol(const struct jvm *jvm, const struct method_parts *
 
 	if (!index || index >= POOL(u32, parts, jvm->naming.pool_length))
 		return NULL;
-	return symbol_read(jvm, target_read_word(jvm->target, entry), hash);
+	return read_symbol(jvm, parts->memory, nearby_read_uint(parts->memory, entry, 8), hash);
 }
 
 static bool read_parts(const struct jvm *jvm, u64 method, struct method_parts *parts)
 {
 	const struct hotspot_method_layout *at = &jvm->layout.method;
-	const struct target *target = jvm->target;
+	struct nearby *memory = parts->memory;
 	u64 class_name_hash = 0, name_hash = 0;
 
-	parts->const_method = target_read_word(target, method + at->const_method);
-	if (!target_read(target, parts->const_method, parts->header, at->const_method_size))
+	parts->const_method = nearby_read_uint(memory, method + at->const_method, 8);
+	if (!nearby_read(memory, parts->const_method, parts->header, at->const_method_size))
 		return false;
 	parts->pool = CONST_METHOD(u64, parts, at->pool);
-	if (!target_read(target, parts->pool, parts->pool_header, at->pool_size))
+	if (!nearby_read(memory, parts->pool, parts->pool_header, at->pool_size))
 		return false;
 	parts->klass = POOL(u64, parts, at->pool_holder);
-	parts->class_name = symbol_read(
-		jvm, target_read_word(target, parts->klass + at->klass_name), &class_name_hash);
+	parts->class_name =
+		read_symbol(jvm, memory, nearby_read_uint(memory, parts->klass + at->klass_name, 8),
+			    &class_name_hash);
 	parts->name =
 		read_pool_symbol(jvm, parts, CONST_METHOD(u16, parts, at->name_index), &name_hash);
 	parts->check =
@@ -123,7 +132,7 @@ static void read_lines(const struct jvm *jvm, const struct method_parts *parts,
 
 	size_t size = MIN(end - begin, MAX_LINE_TABLE_BYTES);
 	SCOPED(free) u8 *bytes = xcalloc(size, 1);
-	struct reader in = reader_of(bytes, target_read_some(jvm->target, begin, bytes, size));
+	struct reader in = reader_of(bytes, nearby_read_some(parts->memory, begin, bytes, size));
 	struct line line = { 0 };
 
 	for (u32 step; (step = reader_uint(&in, 1));) {
@@ -138,7 +147,7 @@ static char *read_source_file(const struct jvm *jvm, const struct method_parts *
 	const struct naming_layout *at = &jvm->naming;
 	u32 index = at->source_file_is_in_pool
 			    ? POOL(u16, parts, at->source_file)
-			    : target_read_uint(jvm->target, parts->klass + at->source_file, 2);
+			    : nearby_read_uint(parts->memory, parts->klass + at->source_file, 2);
 
 	return read_pool_symbol(jvm, parts, index, NULL) ?: xstrdup("");
 }
@@ -168,11 +177,11 @@ static struct java_method *add(struct jvm *jvm, struct method_key key, struct me
 	return method;
 }
 
-const struct java_method *method_pin(struct jvm *jvm, u64 address, u32 check)
+const struct java_method *method_pin(struct jvm *jvm, struct nearby *memory, u64 address, u32 check)
 {
 	struct method_key key = { address, check };
 	const struct java_method *method = find(jvm, key);
-	SCOPED(parts) struct method_parts parts = { 0 };
+	SCOPED(parts) struct method_parts parts = { .memory = memory };
 
 	if (method)
 		return method;

@@ -40,6 +40,7 @@ struct compiled_method {
 struct decoding {
 	struct jvm *jvm;
 	struct compiled_method *compiled;
+	struct nearby memory;
 	struct reader pcs, stream, metadata;
 	u32 *scope_at;			      /* by offset in the stream: an index plus one */
 	const struct java_method **method_at; /* by index in the metadata */
@@ -94,6 +95,7 @@ static void scoped_decoding(struct decoding *decoding)
 	free((void *)decoding->metadata.bytes);
 	free(decoding->scope_at);
 	free(decoding->method_at);
+	scoped_nearby(&decoding->memory);
 }
 
 /* @number counts from one. */
@@ -106,7 +108,7 @@ static const struct java_method *decode_method(struct decoding *decoding, u32 nu
 
 	if (!*method)
 		*method =
-			method_pin(decoding->jvm,
+			method_pin(decoding->jvm, &decoding->memory,
 				   reader_uint_at(&decoding->metadata, 8ULL * (number - 1), 8), 0);
 	return *method;
 }
@@ -188,7 +190,10 @@ DEFINE_SCOPED(compiled, struct compiled_method *, compiled_free)
 static struct compiled_method *pin(struct jvm *jvm, const struct raw_frame *raw)
 {
 	SCOPED(compiled) struct compiled_method *compiled = xcalloc(1, sizeof(*compiled));
-	SCOPED(decoding) struct decoding decoding = { .jvm = jvm, .compiled = compiled };
+	SCOPED(decoding)
+	struct decoding decoding = { .jvm = jvm,
+				     .compiled = compiled,
+				     .memory.target = jvm->target };
 	u8 copy[HOTSPOT_BLOB_BYTES + 8];
 	struct hotspot_blob blob;
 
@@ -200,7 +205,7 @@ static struct compiled_method *pin(struct jvm *jvm, const struct raw_frame *raw)
 	compiled->compile_id = raw->check;
 	compiled->code = (struct extent){ blob.code_begin, blob.stubs_begin };
 	compiled->kind = level && level <= HIGHEST_C1_LEVEL ? FRAME_C1 : FRAME_C2;
-	compiled->method = method_pin(jvm, blob.method, 0);
+	compiled->method = method_pin(jvm, &decoding.memory, blob.method, 0);
 	if (blob.tag == TAG_NMETHOD) {
 		read_debug_data(&decoding, copy, blob.address);
 		if (!decode_positions(&decoding))

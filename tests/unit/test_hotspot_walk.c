@@ -70,10 +70,12 @@ static struct image {
 	u64 stack[STACK_WORDS] __attribute__((aligned(16)));
 	u8 heap[HEAP_BYTES] __attribute__((aligned(64)));
 	u8 segment_map[HEAP_BYTES >> SEGMENT_LOG2];
-	char nmethod_name[8];
+	char nmethod_name[8], stub_name[8];
 	u64 methods[2];
 	u64 thread_local[2];
 	struct anchor thread;
+	struct call_site sites[1];
+	struct found_rule rules[1];
 } image;
 
 static struct walk walk;
@@ -120,6 +122,29 @@ static int access_learned_rule(struct walk *w, int wanted)
 {
 	(void)w, (void)wanted;
 	return false;
+}
+
+static u64 access_stack_at_hand(struct walk *w, u64 address)
+{
+	return access_stack(w, address);
+}
+
+/* With one slot, each walk also meets entries that are not its own. */
+static struct call_site *access_call_site(struct walk *w, u64 hash)
+{
+	(void)w;
+	return &image.sites[hash % ARRAY_SIZE(image.sites)];
+}
+
+static struct found_rule *access_found_rule(struct walk *w, u64 hash)
+{
+	(void)w;
+	return &image.rules[hash % ARRAY_SIZE(image.rules)];
+}
+
+static void access_note_frame(struct walk *w, u64 address, u64 rest)
+{
+	(void)w, (void)address, (void)rest;
 }
 
 static void access_note_code(struct walk *w, u64 address, u32 check)
@@ -197,7 +222,9 @@ static struct hotspot_layout made_up_layout(void)
 static int build_image(void **state)
 {
 	(void)state;
-	image = (struct image){ .nmethod_name = "nmethod", .thread_local[1] = ADDRESS(thread) };
+	image = (struct image){ .nmethod_name = "nmethod",
+				.stub_name = "a stub",
+				.thread_local[1] = ADDRESS(thread) };
 	memset(image.segment_map, SEGMENT_FREE, sizeof(image.segment_map));
 	add_nmethod(AT_CALLER, AT_CALLEE - AT_CALLER, 1);
 	add_nmethod(AT_CALLEE, AT_FREE - AT_CALLEE, 2);
@@ -315,6 +342,47 @@ TEST(freed_code_is_a_gap)
 	assert_string_equal(walk_from(CODE_OF(AT_CALLEE, PC_BODY), SP_CALLEE), "compiled2+5 gap ");
 }
 
+#define FROM_CALLEE walk_from(CODE_OF(AT_CALLEE, PC_BODY), SP_CALLEE)
+#define CALLER_BLOCK ((struct block *)(image.heap + AT_CALLER))
+
+TEST(known_call_site_needs_no_segment_map)
+{
+	assert_string_equal(FROM_CALLEE, "compiled2+5 " CALLER_ON);
+	memset(image.segment_map, SEGMENT_FREE, AT_CALLEE >> SEGMENT_LOG2);
+	assert_string_equal(FROM_CALLEE, "compiled2+5 " CALLER_ON);
+	walk.serial++;
+	assert_string_equal(FROM_CALLEE, "compiled2+5 gap ");
+}
+
+TEST(known_call_site_gives_way_to_new_code_at_its_address)
+{
+	assert_string_equal(FROM_CALLEE, "compiled2+5 " CALLER_ON);
+	add_nmethod(AT_CALLER, AT_CALLEE - AT_CALLER, 3);
+	assert_string_equal(FROM_CALLEE, "compiled2+5 compiled3+10 " INTERPRETED_ON);
+}
+
+TEST(known_call_site_is_not_believed_where_only_its_compile_id_is_left)
+{
+	assert_string_equal(FROM_CALLEE, "compiled2+5 " CALLER_ON);
+	CALLER_BLOCK->used = 0;
+	assert_string_equal(FROM_CALLEE, "compiled2+5 gap ");
+	CALLER_BLOCK->used = 1;
+	CALLER_BLOCK->name = ADDRESS(stub_name);
+	assert_null(strstr(FROM_CALLEE, "compiled1"));
+}
+
+TEST(torn_slots_are_not_believed)
+{
+	assert_string_equal(FROM_CALLEE, "compiled2+5 " CALLER_ON);
+	for (size_t i = 0; i < sizeof(image.sites) + sizeof(image.rules); i++) {
+		u8 *byte = i < sizeof(image.sites) ? (u8 *)image.sites + i
+						   : (u8 *)image.rules + i - sizeof(image.sites);
+
+		*byte ^= 0x10;
+		assert_string_equal(FROM_CALLEE, "compiled2+5 " CALLER_ON);
+	}
+}
+
 TEST(cycle_of_interpreted_frames_ends_in_a_gap)
 {
 	image.stack[BP_INNER] = ADDRESS(stack[BP_INNER]);
@@ -333,6 +401,10 @@ int main(void)
 		IMAGE_TEST(half_built_interpreted_frame_takes_its_method_from_the_register),
 		IMAGE_TEST(anchor_bridges_a_gap_and_the_gap_stays_marked),
 		IMAGE_TEST(freed_code_is_a_gap),
+		IMAGE_TEST(known_call_site_needs_no_segment_map),
+		IMAGE_TEST(known_call_site_gives_way_to_new_code_at_its_address),
+		IMAGE_TEST(known_call_site_is_not_believed_where_only_its_compile_id_is_left),
+		IMAGE_TEST(torn_slots_are_not_believed),
 		IMAGE_TEST(cycle_of_interpreted_frames_ends_in_a_gap),
 	};
 

@@ -99,6 +99,12 @@ WALK_INLINE struct call_site *access_call_site(struct walk *w, u64 hash)
 	return bpf_map_lookup_elem(&call_sites, &(u32){ hash % CALL_SITE_SLOTS });
 }
 
+WALK_INLINE struct known_method *access_known_method(struct walk *w, u64 hash)
+{
+	(void)w;
+	return bpf_map_lookup_elem(&known_methods, &(u32){ hash % KNOWN_METHOD_SLOTS });
+}
+
 WALK_INLINE struct found_rule *access_found_rule(struct walk *w, u64 hash)
 {
 	(void)w;

@@ -7,6 +7,7 @@
 
 #define SEEN_CODE_SLOTS 65536
 #define CALL_SITE_SLOTS 16384
+#define KNOWN_METHOD_SLOTS 8192
 #define FOUND_RULE_SLOTS 4096
 
 const volatile u32 cpu_count = 1;
@@ -82,12 +83,20 @@ struct {
 	__type(value, u64);
 } seen_code SEC(".maps");
 
+/* What walks leave for later ones. A newer entry takes an older one's slot. */
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);
 	__uint(max_entries, CALL_SITE_SLOTS);
 	__type(key, u32);
 	__type(value, struct call_site);
 } call_sites SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, KNOWN_METHOD_SLOTS);
+	__type(key, u32);
+	__type(value, struct known_method);
+} known_methods SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

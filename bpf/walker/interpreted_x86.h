@@ -2,6 +2,7 @@
 /* Steps out of a frame of HotSpot's interpreter. */
 #pragma once
 
+#include "bpf/walker/method.h"
 #include "bpf/walker/rule.h"
 
 /* Slots of a frame, from rbp. The bcp's depends on the JDK. */
@@ -10,63 +11,15 @@
 #define SLOT_LOCALS (-56)
 #define MAX_BYTECODES 65536
 
-/* 0 if the Symbol can't be read. */
-WALK_STEP u64 interpreted_symbol_hash(struct walk *w, u64 symbol)
-{
-	REQUIRE(w);
-	u64 span = hotspot_symbol_span(symbol);
-
-	if (hotspot_is_shared(&w->target.jvm.method, symbol))
-		return symbol;
-	OPAQUE(span);
-	if (span > HOTSPOT_SYMBOL_BYTES || !access_memory(w, w->header, span, symbol))
-		return 0;
-	return hotspot_symbol_hash(&w->target.jvm.method, w->header, span);
-}
-
-/* The Method's check value. 0 if it needs none, or if it can't be read. */
-WALK_STEP u32 interpreted_method_check(struct walk *w, u64 method)
-{
-	REQUIRE(w);
-	const struct hotspot_method_layout *at = &w->target.jvm.method;
-
-	if (hotspot_is_shared(at, method))
-		return 0;
-
-	u64 const_method = walk_read_word(w, method + at->const_method);
-	u64 size = at->const_method_size;
-
-	OPAQUE(size);
-	if (size > HOTSPOT_CONST_METHOD_BYTES || !access_memory(w, w->header, size, const_method))
-		return 0;
-
-	u64 pool = FIELD(u64, w->header, HOTSPOT_CONST_METHOD_BYTES, at->pool);
-	u64 name_index = FIELD(u16, w->header, HOTSPOT_CONST_METHOD_BYTES, at->name_index);
-	u32 code_size = FIELD(u16, w->header, HOTSPOT_CONST_METHOD_BYTES, at->code_size);
-
-	if (pool != w->now.pool) {
-		u64 klass = walk_read_word(w, pool + at->pool_holder);
-
-		w->now.pool = pool;
-		w->now.class_name_hash =
-			interpreted_symbol_hash(w, walk_read_word(w, klass + at->klass_name));
-	}
-
-	u64 name = walk_read_word(w, pool + at->pool_size + 8 * name_index);
-	u64 name_hash = interpreted_symbol_hash(w, name);
-
-	if (!name_hash || !w->now.class_name_hash)
-		return 0;
-	return hotspot_method_check(const_method, code_size, w->now.class_name_hash, name_hash);
-}
-
 /* @bcp is 0 if the method has not begun. Its low bits are enough to tell the bytecode. */
 WALK_STEP int interpreted_emit(struct walk *w, u64 method, u64 bcp)
 {
 	REQUIRE(w);
 	if (method != w->now.method) {
 		w->now.method = method;
-		w->now.method_check = interpreted_method_check(w, method);
+		w->now.method_check = 0;
+		if (!hotspot_is_shared(&w->target.jvm.method, method))
+			method_find_check(w, bcp);
 		access_note_code(w, method, w->now.method_check);
 	}
 	/* During a full collection JDK 8 keeps an index in the slot, in place of the address. */

@@ -56,6 +56,17 @@ struct found_rule {
 	u64 words[4];
 };
 
+struct known_method {
+	u64 const_method, seal;
+	u32 check, code_size;
+};
+
+/* What a ConstMethod says, and what follows from its pool. */
+struct method_shape {
+	u64 pool, klass, class_name_hash;
+	u16 name_index, code_size;
+};
+
 /* All of this is zero when a walk begins. */
 struct walk_state {
 	/* The frame that is being unwound. */
@@ -89,7 +100,8 @@ struct walk_state {
 	struct code_mapping mapping;
 	struct hotspot_blob blob;
 	struct call_site site;
-	u64 method, pool, class_name_hash;
+	struct method_shape shape;
+	u64 method, epoch;
 	u32 method_check;
 	u64 page_address[2];
 	u64 segment, segment_window;
@@ -135,6 +147,7 @@ WALK_INLINE const union unwind_page *access_table_page(struct walk *w, u32 table
 WALK_STEP int access_learned_rule(struct walk *w, int wanted);
 /* Slots that all walks share, or NULL. They may hold anything, and change at any time. */
 WALK_INLINE struct call_site *access_call_site(struct walk *w, u64 hash);
+WALK_INLINE struct known_method *access_known_method(struct walk *w, u64 hash);
 WALK_INLINE struct found_rule *access_found_rule(struct walk *w, u64 hash);
 /* Notes the two words of a frame that is shown. */
 WALK_INLINE void access_note_frame(struct walk *w, u64 address, u64 rest);

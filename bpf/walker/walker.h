@@ -100,7 +100,7 @@ WALK_STEP int walk_step(struct walk *w)
 WALK_INLINE void walk_set_leaf(struct walk *w, u64 klass)
 {
 	u64 name = walk_read_word(w, klass + w->target.jvm.method.klass_name);
-	u32 check = hotspot_class_check(interpreted_symbol_hash(w, name));
+	u32 check = hotspot_class_check(method_symbol_hash(w, name));
 
 	w->record.leaf = (struct raw_frame){ klass, check, RAW_CLASS };
 	access_note_code(w, klass, check);

@@ -125,6 +125,9 @@ struct file *process_name_stack(struct process *process, const struct address_sp
 	struct code_view code = process_view(process, space);
 	struct file *needed = NULL;
 
+	/* Only the JVM can tell whether it waits for a lock. */
+	if (record->is_asleep && process->libjvm && !file_is_loaded(process->libjvm))
+		return process->libjvm;
 	if (record->is_asleep && !wants_sleeper(process, &stack)) {
 		waits_give_up(&process->waits, record, false);
 		return NULL;

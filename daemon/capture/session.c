@@ -24,8 +24,8 @@
 #define WINDOW_PATIENCE_NS (20 * NS_PER_MS)
 /* Workers that finish nothing for this long are given up on. */
 #define PATIENCE_NS (3 * NS_PER_S)
-/* But with no allocator a trace can't start at all, so slow files get this long. */
-#define ALLOCATOR_PATIENCE_NS (30 * NS_PER_S)
+/* But some captures can't start without an allocator or a JVM, so slow files get this long. */
+#define NEEDED_FILE_PATIENCE_NS (30 * NS_PER_S)
 
 /* Nothing here is freed: workers may be stuck in a target until the program ends. */
 struct session {
@@ -183,6 +183,27 @@ static int add_targets(struct session *session, struct error *err)
 	return 0;
 }
 
+static bool has_what_it_needs(struct session *session)
+{
+	struct error ignored;
+
+	if (session->context.tracer)
+		return tracer_has_allocator(session->context.tracer);
+	return !session->options.pids.count || session_check(session, &ignored) == 0;
+}
+
+/* Returns whether all of the targets' files are read. */
+static bool await_files(struct session *session)
+{
+	u64 end_ns = now_ns() + NEEDED_FILE_PATIENCE_NS;
+
+	while (!drain(session->context.workers))
+		if (has_what_it_needs(session) || now_ns() >= end_ns ||
+		    endings_have_come(&session->endings))
+			return false;
+	return true;
+}
+
 static int start_sampling(struct session *session, struct error *err)
 {
 	struct process_context *context = &session->context;
@@ -191,7 +212,7 @@ static int start_sampling(struct session *session, struct error *err)
 	read_kernel_symbols(context);
 	workers_drain(context->workers, PREPARE_NS - MIN(now_ns() - begin_ns, PREPARE_NS));
 	/* Probes and sweeps need the JVM itself. */
-	if (context->triggers && drain(context->workers) && session->options.pids.count &&
+	if (context->triggers && await_files(session) && session->options.pids.count &&
 	    triggers_check(context->triggers, session->info.target, err) < 0)
 		return err->code;
 	if (event_uses_timers(context->event) &&
@@ -203,18 +224,6 @@ static int start_sampling(struct session *session, struct error *err)
 	return session->launch.pid ? launch_exec(&session->launch, false, err) : 0;
 }
 
-/* Returns whether all of the targets' files are read. */
-static bool await_allocator(struct session *session)
-{
-	u64 end_ns = now_ns() + ALLOCATOR_PATIENCE_NS;
-
-	while (!drain(session->context.workers))
-		if (tracer_has_allocator(session->context.tracer) || now_ns() >= end_ns ||
-		    endings_have_come(&session->endings))
-			return false;
-	return true;
-}
-
 static int start_tracing(struct session *session, struct error *err)
 {
 	struct process_context *context = &session->context;
@@ -223,7 +232,7 @@ static int start_tracing(struct session *session, struct error *err)
 		return err->code;
 	read_records(session);
 
-	bool is_read = await_allocator(session);
+	bool is_read = await_files(session);
 
 	if (session->options.pids.count &&
 	    tracer_check_allocator(context->tracer, session->info.target, is_read, err) < 0)

@@ -9,6 +9,8 @@ from harness import mixstack
 from harness.events import record_event
 from harness.features import COLLECTORS, LAYOUTS
 from harness.folded import Profile, is_whole
+from harness.jdk_copy import copy_jdk, libjvm_of
+from harness.slow_file import hold_opens
 from harness.workload import java_command, start_java, start_native
 
 LEDGER = "workloads/Waiting$Ledger"
@@ -143,3 +145,13 @@ def test_locks_are_named_in_each_layout_also_for_threads_stuck_before_the_start(
             profile = capture.finish().profile
     assert {stack[-1] for stack in profile.values} == {LEDGER, REENTRANT}, profile
     assert min(profile.values.values()) >= 200e6 and profile.whole_share == 1
+
+
+def test_stuck_threads_are_seen_though_the_jvm_is_slow_to_read(one_jdk, tmp_path):
+    jdk = copy_jdk(one_jdk, tmp_path / "jdk")
+    with start_java(jdk, "Waiting") as jvm:
+        jvm.run("jam")
+        hold_opens(libjvm_of(jdk), 8)
+        with record_event(jvm, "lock", "-d", "200ms") as capture:
+            profile = capture.finish().profile
+    assert {stack[-1] for stack in profile.values} == {LEDGER, REENTRANT}, profile

@@ -24,6 +24,7 @@ public final class Waiting {
     private static final ReentrantLock LOCK = new ReentrantLock();
     private static final ExecutorService POOL = Executors.newFixedThreadPool(4, Waiting::daemon);
     private static final CountDownLatch NEVER = new CountDownLatch(1);
+    private static final ThreadLocal<long[]> ENTERED_AT = ThreadLocal.withInitial(() -> new long[1]);
     private static volatile long sink;
 
     interface Work {
@@ -130,6 +131,7 @@ public final class Waiting {
     }
 
     private static void hold() throws Exception {
+        ENTERED_AT.get()[0] = System.nanoTime();
         POOL.submit(() -> sink++).get();
         Thread.sleep(5);
     }
@@ -155,16 +157,16 @@ public final class Waiting {
 
     /** All but one of the contenders wait at any time. */
     private static String contend(int millis, Work enter) throws Exception {
-        long start = System.nanoTime();
         Thread[] threads = new Thread[CONTENDERS];
-        long[] ends = new long[CONTENDERS];
+        long[] waited = new long[1];
         for (int i = 0; i < CONTENDERS; i++) {
-            int own = i;
             threads[i] = start("contender-" + i, () -> {
-                while (System.nanoTime() - start < millis * 1_000_000L) {
+                long[] enteredAt = ENTERED_AT.get();
+                long end = System.nanoTime() + millis * 1_000_000L;
+                for (long askedAt; (askedAt = System.nanoTime()) < end;) {
                     enter.run();
                     synchronized (QUIET) {
-                        ends[own] = System.nanoTime() - start;
+                        waited[0] += enteredAt[0] - askedAt;
                     }
                 }
             });
@@ -172,8 +174,7 @@ public final class Waiting {
         for (Thread thread : threads) {
             thread.join();
         }
-        return "waited=" + (java.util.Arrays.stream(ends).sum()
-                - java.util.Arrays.stream(ends).max().getAsLong());
+        return "waited=" + waited[0];
     }
 
     private static void awaitForEver() throws InterruptedException {

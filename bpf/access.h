@@ -34,7 +34,7 @@ WALK_STEP u64 access_stack(struct walk *w, u64 address)
 		}
 		w->now.page_address[slot] = page;
 	}
-	return *(u64 *)&w->pages[slot][address & (PAGE_BYTES - 8)];
+	return w->pages[slot][address % PAGE_BYTES / 8];
 }
 
 WALK_INLINE u64 access_stack_at_hand(struct walk *w, u64 address)
@@ -42,7 +42,7 @@ WALK_INLINE u64 access_stack_at_hand(struct walk *w, u64 address)
 	u64 slot = address / PAGE_BYTES % 2;
 
 	return w->now.page_address[slot] == (address & ~(PAGE_BYTES - 8))
-		       ? *(u64 *)&w->pages[slot][address & (PAGE_BYTES - 8)]
+		       ? w->pages[slot][address % PAGE_BYTES / 8]
 		       : 0;
 }
 

@@ -44,6 +44,15 @@ static __always_inline void capture_release_scratch(struct walk *w)
 	__sync_lock_test_and_set(&w->is_claimed, 0);
 }
 
+/* The kernel keeps the last byte zero. */
+static __always_inline void capture_name(char to[COMM_BYTES], const struct task_struct *task)
+{
+	const u64 *words = (const u64 *)task->comm;
+
+	((u64 *)to)[0] = words[0];
+	((u64 *)to)[1] = words[1];
+}
+
 static __always_inline void capture_begin(struct walk *w, struct task_struct *task,
 					  enum record_type type, u32 pid, u32 serial)
 {
@@ -56,8 +65,8 @@ static __always_inline void capture_begin(struct walk *w, struct task_struct *ta
 			    .tid = process_tid(task) },
 		.cgroup_id = bpf_get_current_cgroup_id(),
 	};
-	bpf_get_current_comm(w->record.thread, COMM_BYTES);
-	BPF_CORE_READ_STR_INTO(&w->record.process, task, group_leader, comm);
+	capture_name(w->record.thread, task);
+	capture_name(w->record.process, task->group_leader);
 	walk_begin(w, 0);
 }
 
@@ -116,13 +125,10 @@ __noinline int capture_undo_probes(struct walk *w)
 	struct walk_start *start = &w->start;
 
 	start->trampoline = 0;
-	if (!bpf_core_field_exists(task->utask))
+	if (!bpf_core_field_exists(task->utask) || !task->utask)
 		return 0;
 
 	struct uprobe_task *probes = BPF_CORE_READ(task, utask);
-	if (!probes)
-		return 0;
-
 	struct return_instance *pending = BPF_CORE_READ(probes, return_instances);
 
 	start->trampoline = capture_trampoline(task);
@@ -314,7 +320,6 @@ static __always_inline bool capture_submit_sleeper(struct walk *w, struct task_s
 	w->start.trampoline = 0;
 	w->record.is_asleep = true;
 	w->record.cgroup_id = 0;
-	BPF_CORE_READ_STR_INTO(&w->record.thread, task, comm);
 	OPAQUE(size);
 	if (size > WALK_FRAME_SLOTS * sizeof(struct raw_frame))
 		return false;

@@ -20,7 +20,7 @@ struct unwind_value {
 	u8 base; /* a register, or UNWIND_CFA */
 	s8 addend;
 	u8 unused;
-} __attribute__((packed));
+} __attribute__((aligned(8)));
 
 enum unwind_kind {
 	RULE_NONE,	    /* nothing is known to work here */

@@ -7,7 +7,7 @@
 
 #include "bpf/walker/walk.h"
 
-#define MAX_RUN_FRAMES 16
+#define MAX_RUN_FRAMES 32
 
 /* Other CPUs write sites meanwhile, so a torn one has to be told. @name is the blob's. */
 WALK_INLINE u32 call_site_seal(const struct call_site *site, u64 name)
@@ -44,8 +44,9 @@ WALK_STEP int call_site_remember(struct walk *w)
 }
 
 /*
- * Sets now.site to the one at @pc. A compile id is never used again, but a freed nmethod keeps
- * its own, and so may a small blob in its place. The block's flag and the name rule those out.
+ * Sets now.site to the one at @pc, and never leaves one there that is not proven. A compile id is
+ * never used again, but a freed nmethod keeps its own, and so may a small blob in its place. The
+ * block's flag and the name rule those out.
  */
 WALK_STEP int call_site_recall(struct walk *w, u64 pc)
 {
@@ -55,16 +56,18 @@ WALK_STEP int call_site_recall(struct walk *w, u64 pc)
 	struct call_site *site = &w->now.site;
 	u64 size = MAX(at->compile_id + sizeof(u32), at->name + sizeof(u64));
 
-	if (!slot)
+	if (!slot || slot->pc != pc || !pc)
 		return false;
 	*site = *slot;
 	OPAQUE(size);
-	return site->pc == pc && site->serial == w->serial && size <= HOTSPOT_BLOB_BYTES &&
-	       access_memory(w, w->header, size, site->pc - site->block_distance) &&
-	       FIELD(u8, w->header, HOTSPOT_BLOB_BYTES, at->used) == 1 &&
-	       FIELD(u32, w->header, HOTSPOT_BLOB_BYTES, at->compile_id) == site->compile_id &&
-	       call_site_seal(site, FIELD(u64, w->header, HOTSPOT_BLOB_BYTES, at->name)) ==
-		       site->seal;
+	if (site->pc == pc && site->serial == w->serial && size <= HOTSPOT_BLOB_BYTES &&
+	    access_memory(w, w->header, size, site->pc - site->block_distance) &&
+	    FIELD(u8, w->header, HOTSPOT_BLOB_BYTES, at->used) == 1 &&
+	    FIELD(u32, w->header, HOTSPOT_BLOB_BYTES, at->compile_id) == site->compile_id &&
+	    call_site_seal(site, FIELD(u64, w->header, HOTSPOT_BLOB_BYTES, at->name)) == site->seal)
+		return true;
+	site->pc = 0;
+	return false;
 }
 
 /*
@@ -75,24 +78,23 @@ WALK_STEP int call_site_run(struct walk *w)
 {
 	REQUIRE(w);
 	const struct call_site *site = &w->now.site;
-	u32 frame_bytes = 0;
+	u64 block_size = w->target.jvm.blob.block_size, frame_bytes = 0;
 
 	for (u32 i = 1; i <= MAX_RUN_FRAMES; i++) {
 		u64 pc = site->pc;
 
 		frame_bytes = site->frame_bytes;
 		w->now.pc = pc;
-		walk_emit_inline(w, pc - site->block_distance + w->target.jvm.blob.block_size,
-				 site->compile_id,
+		walk_emit_inline(w, pc - site->block_distance + block_size, site->compile_id,
 				 RAW_COMPILED | site->code_offset << RAW_OFFSET_SHIFT);
 
-		u64 caller = access_stack_at_hand(w, SP(w) + frame_bytes - 8);
+		u64 sp = SP(w) + frame_bytes, caller = access_stack_at_hand(w, sp - 8);
 
 		/* In a recursion, one proof serves for all. */
-		if (i == MAX_RUN_FRAMES || !caller || walk_is_full(w) ||
+		if (i == MAX_RUN_FRAMES || walk_is_full(w) ||
 		    (caller != pc && !call_site_recall(w, caller)))
 			break;
-		SP(w) += frame_bytes;
+		SP(w) = sp;
 	}
 	return (int)frame_bytes;
 }

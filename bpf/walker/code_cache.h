@@ -73,8 +73,14 @@ WALK_STEP int code_cache_find(struct walk *w, u64 pc)
 
 	bool is_used = hotspot_parse_blob(&w->target.jvm.blob, w->header, block, blob);
 
-	if (blob->name != last_name)
+	if (blob->name == w->nmethod_name && w->nmethod_name_serial == w->serial && blob->name)
+		blob->tag = TAG_NMETHOD;
+	else if (blob->name != last_name)
 		blob->tag = walk_read_word(w, blob->name);
+	if (blob->tag == TAG_NMETHOD && is_used && w->serial) {
+		w->nmethod_name = blob->name;
+		w->nmethod_name_serial = w->serial;
+	}
 	if (is_used && blob->tag && pc >= blob->code_begin && pc <= blob->code_end)
 		return true;
 	blob->code_end = 0;

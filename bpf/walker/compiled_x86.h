@@ -148,6 +148,12 @@ WALK_STEP int compiled_step_caller(struct walk *w, int frame_bytes)
 	return STEP_OK;
 }
 
+enum caller_proof {
+	CALLER_NOT_FOUND,
+	CALLER_LIKELY, /* below pushed words may lie the return address of an earlier call */
+	CALLER_PROVEN,
+};
+
 /* Any other frame may be half built, or have pushed words that its stated size leaves out. */
 WALK_STEP int compiled_step_shape(struct walk *w, int shape)
 {
@@ -159,17 +165,18 @@ WALK_STEP int compiled_step_shape(struct walk *w, int shape)
 	else if (shape == SHAPE_PUSHED_BP)
 		sp = SP(w) + 16;
 	else if (sp % 16 || w->now.blob.frame_bytes <= 0)
-		return false;
+		return CALLER_NOT_FOUND;
 	if (shape == SHAPE_COMPLETE || shape == SHAPE_PUSHED_BP)
 		bp = access_stack(w, sp - 16);
 
 	u64 pc = access_stack(w, sp - 8);
+	bool is_proven = compiled_was_called_from(w, pc);
 
-	if (!compiled_is_return_address(w, pc))
-		return false;
+	if (!is_proven && !compiled_is_return_address(w, pc))
+		return CALLER_NOT_FOUND;
 	walk_move(w, pc, sp, bp);
 	w->now.callee_is_java = true;
-	return true;
+	return is_proven ? CALLER_PROVEN : CALLER_LIKELY;
 }
 
 /* Whether the code at @offset pops a register other than rbp. */
@@ -210,13 +217,14 @@ WALK_STEP int compiled_step(struct walk *w)
 	compiled_emit(w, pc,
 		      shape != SHAPE_COMPLETE || pc < blob->frame_complete ? RAW_NO_POSITION : 0);
 	if (!access_learned_rule(w, false)) {
-		if ((shape != SHAPE_COMPLETE || !compiled_has_pushed_arguments(w)) &&
-		    compiled_step_shape(w, shape)) {
-			/* Below pushed words may lie the return address of an earlier call. */
-			if (shape == SHAPE_COMPLETE && !compiled_was_called_from(w, w->now.pc))
-				walk_flag_last_frame(w, RAW_UNPROVEN);
+		int proof = shape == SHAPE_COMPLETE && compiled_has_pushed_arguments(w)
+				    ? CALLER_NOT_FOUND
+				    : compiled_step_shape(w, shape);
+
+		if (proof == CALLER_LIKELY && shape == SHAPE_COMPLETE)
+			walk_flag_last_frame(w, RAW_UNPROVEN);
+		if (proof != CALLER_NOT_FOUND)
 			return STEP_OK;
-		}
 		if (!access_learned_rule(w, true))
 			return GAP_JAVA_FRAME;
 	}

@@ -118,11 +118,14 @@ struct walk {
 		u64 rule_words[4];
 	};
 
+	/* Where that text is in libjvm. It lasts from one walk to the next. */
+	u64 nmethod_name, nmethod_name_serial;
+
 	u64 word;
 	u8 code[CODE_WINDOW_BYTES + 8];
 	u8 header[HOTSPOT_BLOB_BYTES + 8];
 	u8 segments[SEGMENT_WINDOW_BYTES];
-	u8 pages[2][PAGE_BYTES];
+	u64 pages[2][PAGE_BYTES / 8];
 
 	struct stack_record record;
 	union {

@@ -14,12 +14,8 @@
 WALK_STEP int walk_begin(struct walk *w, u32 first_slot)
 {
 	REQUIRE(w);
-	u64 *words = (u64 *)&w->now;
-
-	for (u32 i = 0; i < sizeof(w->now) / 8; i++)
-		((volatile u64 *)words)[i] = 0;
-	for (int i = 0; i < X86_REGISTER_COUNT; i++)
-		w->now.registers[i] = w->start.registers[i];
+	__builtin_memset(&w->now, 0, sizeof(w->now));
+	__builtin_memcpy(w->now.registers, w->start.registers, sizeof(w->start.registers));
 	w->now.pc = w->start.pc;
 	w->now.known = X86_ALL_REGISTERS;
 	w->now.is_interrupted = !w->start.pc_is_return_address;
@@ -62,7 +58,7 @@ WALK_INLINE int walk_step_any(struct walk *w)
 	int result = GAP_FROZEN;
 
 	if (w->now.callee_is_java && !is_frozen && !walk_in_interpreter(w, w->now.pc) &&
-	    call_site_recall(w, w->now.pc))
+	    ((w->now.site.pc && w->now.site.pc == w->now.pc) || call_site_recall(w, w->now.pc)))
 		result = compiled_step_caller(w, call_site_run(w));
 	else if (walk_in_code_cache(w, w->now.pc))
 		result = walk_step_java(w);

@@ -105,6 +105,12 @@ WALK_INLINE struct known_method *access_known_method(struct walk *w, u64 hash)
 	return bpf_map_lookup_elem(&known_methods, &(u32){ hash % KNOWN_METHOD_SLOTS });
 }
 
+WALK_INLINE struct native_site *access_native_site(struct walk *w, u64 hash)
+{
+	(void)w;
+	return bpf_map_lookup_elem(&native_sites, &(u32){ hash % NATIVE_SITE_SLOTS });
+}
+
 WALK_INLINE struct found_rule *access_found_rule(struct walk *w, u64 hash)
 {
 	(void)w;

@@ -8,6 +8,7 @@
 #define SEEN_CODE_SLOTS 65536
 #define CALL_SITE_SLOTS 16384
 #define KNOWN_METHOD_SLOTS 8192
+#define NATIVE_SITE_SLOTS 8192
 #define FOUND_RULE_SLOTS 4096
 
 const volatile u32 cpu_count = 1;
@@ -97,6 +98,13 @@ struct {
 	__type(key, u32);
 	__type(value, struct known_method);
 } known_methods SEC(".maps");
+
+struct {
+	__uint(type, BPF_MAP_TYPE_ARRAY);
+	__uint(max_entries, NATIVE_SITE_SLOTS);
+	__type(key, u32);
+	__type(value, struct native_site);
+} native_sites SEC(".maps");
 
 struct {
 	__uint(type, BPF_MAP_TYPE_ARRAY);

@@ -46,5 +46,6 @@ struct mapping_chunk_key {
 
 struct walk_target {
 	u64 chunk_begin[MAX_MAPPING_CHUNKS]; /* ~0 past the last chunk */
+	u64 version; /* never the same twice, and new only once all chunks are */
 	struct hotspot_layout jvm;
 };

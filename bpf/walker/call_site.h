@@ -7,8 +7,6 @@
 
 #include "bpf/walker/walk.h"
 
-#define MAX_RUN_FRAMES 32
-
 /* Other CPUs write sites meanwhile, so a torn one has to be told. @name is the blob's. */
 WALK_INLINE u32 call_site_seal(const struct call_site *site, u64 name)
 {
@@ -72,29 +70,29 @@ WALK_STEP int call_site_recall(struct walk *w, u64 pc)
 
 /*
  * Shows the frame at now.site, and moves on through its callers for as long as their sites are
- * known and their words at hand. Returns the size of the last frame shown, which it stays in.
+ * known and their words at hand. Returns the size of the last frame shown, if it stays in that, or
+ * 0 if it has moved on to one that the next step is to show.
  */
 WALK_STEP int call_site_run(struct walk *w)
 {
 	REQUIRE(w);
 	const struct call_site *site = &w->now.site;
-	u64 block_size = w->target.jvm.blob.block_size, frame_bytes = 0;
+	u64 block_size = w->target.jvm.blob.block_size;
 
-	for (u32 i = 1; i <= MAX_RUN_FRAMES; i++) {
-		u64 pc = site->pc;
+	/* Linux 6.1 refuses a loop that the compiler has not ended with its test. */
+	for (u32 i = 0; i < MAX_RUN_FRAMES; i++) {
+		u64 pc = site->pc, frame_bytes = site->frame_bytes;
 
-		frame_bytes = site->frame_bytes;
-		w->now.pc = pc;
 		walk_emit_inline(w, pc - site->block_distance + block_size, site->compile_id,
 				 RAW_COMPILED | site->code_offset << RAW_OFFSET_SHIFT);
 
 		u64 sp = SP(w) + frame_bytes, caller = access_stack_at_hand(w, sp - 8);
 
 		/* In a recursion, one proof serves for all. */
-		if (i == MAX_RUN_FRAMES || walk_is_full(w) ||
-		    (caller != pc && !call_site_recall(w, caller)))
-			break;
+		if (walk_is_full(w) || (caller != pc && !call_site_recall(w, caller)))
+			return (int)frame_bytes;
+		w->now.pc = caller;
 		SP(w) = sp;
 	}
-	return (int)frame_bytes;
+	return 0;
 }

@@ -92,9 +92,8 @@ WALK_STEP int interpreted_step_frame(struct walk *w)
 	return STEP_OK;
 }
 
-WALK_STEP int interpreted_step(struct walk *w)
+WALK_INLINE int interpreted_step(struct walk *w)
 {
-	REQUIRE(w);
 	const struct hotspot_layout *jvm = &w->target.jvm;
 
 	if (w->now.callee_is_java || w->now.chunk)

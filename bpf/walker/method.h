@@ -36,16 +36,16 @@ WALK_STEP int method_read_shape(struct walk *w, u64 address)
 	shape->code_size = FIELD(u16, w->header, HOTSPOT_CONST_METHOD_BYTES, at->code_size);
 	if (pool != shape->pool) {
 		shape->pool = pool;
-		shape->klass = walk_read_word(w, pool + at->pool_holder);
+		shape->klass = 0;
+		access_memory(w, &shape->klass, sizeof(shape->klass), pool + at->pool_holder);
 		shape->class_name_hash = 0;
 	}
 	return true;
 }
 
 /* Takes now.shape as that of @const_method. 0 if the names can't be read. */
-WALK_STEP u32 method_hash_names(struct walk *w, u64 const_method)
+WALK_INLINE u32 method_hash_names(struct walk *w, u64 const_method)
 {
-	REQUIRE(w);
 	const struct hotspot_method_layout *at = &w->target.jvm.method;
 	struct method_shape *shape = &w->now.shape;
 

@@ -2,6 +2,7 @@
 /* Steps out of native code, by its unwind table or else by its frame pointer. */
 #pragma once
 
+#include "bpf/walker/native_site_x86.h"
 #include "bpf/walker/rule.h"
 
 /* No frame is believed to be larger than this. */
@@ -105,6 +106,11 @@ WALK_STEP int native_step(struct walk *w)
 
 	if (w->start.trampoline && w->now.pc - w->start.trampoline < PAGE_BYTES)
 		return GAP_PROBE;
+
+	int result = w->now.is_interrupted ? -1 : native_site_run(w);
+
+	if (result >= 0)
+		return result;
 	if ((pc < mapping->begin || pc >= mapping->end) && !access_mapping(w, pc)) {
 		w->now.may_retry = true;
 		return GAP_UNMAPPED;
@@ -122,6 +128,8 @@ WALK_STEP int native_step(struct walk *w)
 		w->now.may_retry = true;
 		return GAP_NO_TABLE;
 	}
+	if (!w->now.is_interrupted)
+		native_site_remember(w);
 
 	switch (w->rule.kind) {
 	case RULE_VALUES:

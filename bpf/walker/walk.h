@@ -32,6 +32,8 @@ enum {
 	STEP_ROOT = GAP_COUNT,
 };
 
+/* The most frames at known sites that one step takes. */
+#define MAX_RUN_FRAMES 32
 #define CODE_WINDOW_BYTES 32
 #define CODE_WINDOW_PC 16
 #define SEGMENT_WINDOW_BYTES 256
@@ -48,6 +50,20 @@ struct call_site {
 	u32 block_distance; /* back to the heap block */
 	u32 code_offset, frame_bytes;
 	u32 seal;
+};
+
+/* A return address in native code. */
+struct native_site {
+	u64 seal;
+	union {
+		struct {
+			u32 check;
+			s32 cfa_offset;
+			s16 bp_slot, bx_slot; /* from the CFA; 0 if the register stays */
+			bool cfa_is_from_bp, is_root;
+		};
+		u64 words[2];
+	};
 };
 
 /* The result of a search in an unwind table. A table's id is never used again. */
@@ -100,6 +116,7 @@ struct walk_state {
 	struct code_mapping mapping;
 	struct hotspot_blob blob;
 	struct call_site site;
+	struct native_site native_site;
 	struct method_shape shape;
 	u64 method, epoch;
 	u32 method_check;
@@ -151,6 +168,7 @@ WALK_STEP int access_learned_rule(struct walk *w, int wanted);
 /* Slots that all walks share, or NULL. They may hold anything, and change at any time. */
 WALK_INLINE struct call_site *access_call_site(struct walk *w, u64 hash);
 WALK_INLINE struct known_method *access_known_method(struct walk *w, u64 hash);
+WALK_INLINE struct native_site *access_native_site(struct walk *w, u64 hash);
 WALK_INLINE struct found_rule *access_found_rule(struct walk *w, u64 hash);
 /* Notes the two words of a frame that is shown. */
 WALK_INLINE void access_note_frame(struct walk *w, u64 address, u64 rest);

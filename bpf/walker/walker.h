@@ -52,6 +52,13 @@ WALK_INLINE int walk_step_java(struct walk *w)
 	return result;
 }
 
+WALK_INLINE int walk_step_known_sites(struct walk *w)
+{
+	int frame_bytes = call_site_run(w);
+
+	return frame_bytes ? compiled_step_caller(w, frame_bytes) : STEP_OK;
+}
+
 WALK_INLINE int walk_step_any(struct walk *w)
 {
 	bool is_frozen = w->now.chunk;
@@ -59,7 +66,7 @@ WALK_INLINE int walk_step_any(struct walk *w)
 
 	if (w->now.callee_is_java && !is_frozen && !walk_in_interpreter(w, w->now.pc) &&
 	    ((w->now.site.pc && w->now.site.pc == w->now.pc) || call_site_recall(w, w->now.pc)))
-		result = compiled_step_caller(w, call_site_run(w));
+		result = walk_step_known_sites(w);
 	else if (walk_in_code_cache(w, w->now.pc))
 		result = walk_step_java(w);
 	else if (!is_frozen)

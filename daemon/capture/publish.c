@@ -2,6 +2,8 @@
 
 #include <bpf/bpf.h>
 
+#include "common/clock.h"
+
 static void remove_chunks(const struct mixstack_bpf *bpf, u32 serial, u32 from, u32 to)
 {
 	for (struct mapping_chunk_key key = { serial, from }; key.index < to; key.index++)
@@ -26,6 +28,7 @@ void publish_code(const struct mixstack_bpf *bpf, u32 serial, const struct code_
 	struct mapping_chunk_key key = { .serial = serial };
 	size_t count = code->space->mappings.count;
 
+	target.version = hash_mix(hash_mix(0, serial), now_ns());
 	memset(target.chunk_begin, 0xff, sizeof(target.chunk_begin));
 	for (size_t first = 0; first < count && key.index < MAX_MAPPING_CHUNKS;
 	     first += MAPPINGS_PER_CHUNK, key.index++) {

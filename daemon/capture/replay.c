@@ -99,6 +99,12 @@ static struct known_method *access_known_method(struct walk *w, u64 hash)
 	return NULL;
 }
 
+static struct native_site *access_native_site(struct walk *w, u64 hash)
+{
+	(void)w, (void)hash;
+	return NULL;
+}
+
 static struct found_rule *access_found_rule(struct walk *w, u64 hash)
 {
 	(void)w, (void)hash;

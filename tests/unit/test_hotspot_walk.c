@@ -74,11 +74,31 @@ static struct image {
 	u64 methods[2];
 	u64 thread_local[2];
 	struct anchor thread;
-	struct call_site sites[1];
-	struct found_rule rules[1];
+	struct {
+		struct call_site sites[1];
+		struct known_method methods[1];
+		struct native_site native_sites[1];
+		struct found_rule rules[1];
+	} known;
+	/* What the inner method leads to, if it is not in the class archive. */
+	struct const_method {
+		u64 pool;
+		u16 name_index, code_size;
+		u8 code[16];
+	} const_method;
+	struct pool {
+		u64 holder, entries[2];
+	} pool;
+	u64 classes[2];
+	struct symbol {
+		u16 length;
+		char text[HOTSPOT_SYMBOL_BYTES];
+	} symbols[4];
+	u32 unload_count;
 } image;
 
 static struct walk walk;
+static bool is_mapped;
 
 #define ADDRESS(place) ((u64)(&image.place))
 #define CODE_OF(blob, pc) ADDRESS(heap[(blob) + HEADER_BYTES + (pc)])
@@ -104,6 +124,8 @@ static u64 access_stack(struct walk *w, u64 address)
 
 static int access_mapping(struct walk *w, u64 pc)
 {
+	if (!is_mapped)
+		return false;
 	w->now.mapping = (struct code_mapping){ 0x400000, 0x500000, 0, { NATIVE_TABLE, 1 } };
 	return pc >= w->now.mapping.begin && pc < w->now.mapping.end;
 }
@@ -133,13 +155,25 @@ static u64 access_stack_at_hand(struct walk *w, u64 address)
 static struct call_site *access_call_site(struct walk *w, u64 hash)
 {
 	(void)w;
-	return &image.sites[hash % ARRAY_SIZE(image.sites)];
+	return &image.known.sites[hash % ARRAY_SIZE(image.known.sites)];
+}
+
+static struct known_method *access_known_method(struct walk *w, u64 hash)
+{
+	(void)w;
+	return &image.known.methods[hash % ARRAY_SIZE(image.known.methods)];
+}
+
+static struct native_site *access_native_site(struct walk *w, u64 hash)
+{
+	(void)w;
+	return &image.known.native_sites[hash % ARRAY_SIZE(image.known.native_sites)];
 }
 
 static struct found_rule *access_found_rule(struct walk *w, u64 hash)
 {
 	(void)w;
-	return &image.rules[hash % ARRAY_SIZE(image.rules)];
+	return &image.known.rules[hash % ARRAY_SIZE(image.known.rules)];
 }
 
 static void access_note_frame(struct walk *w, u64 address, u64 rest)
@@ -237,6 +271,7 @@ static int build_image(void **state)
 	image.stack[SP_INNER - 2] = ADDRESS(stack[BP_INNER]);
 	image.stack[SP_CALLER - 1] = CODE_OF(AT_CALLER, PC_RETURNED);
 
+	is_mapped = true;
 	walk.target.jvm = made_up_layout();
 	walk.start = (struct walk_start){ .thread_pointer = ADDRESS(thread_local) };
 	return 0;
@@ -374,13 +409,85 @@ TEST(known_call_site_is_not_believed_where_only_its_compile_id_is_left)
 TEST(torn_slots_are_not_believed)
 {
 	assert_string_equal(FROM_CALLEE, "compiled2+5 " CALLER_ON);
-	for (size_t i = 0; i < sizeof(image.sites) + sizeof(image.rules); i++) {
-		u8 *byte = i < sizeof(image.sites) ? (u8 *)image.sites + i
-						   : (u8 *)image.rules + i - sizeof(image.sites);
-
-		*byte ^= 0x10;
+	for (size_t i = 0; i < sizeof(image.known); i++) {
+		((u8 *)&image.known)[i] ^= 0x10;
 		assert_string_equal(FROM_CALLEE, "compiled2+5 " CALLER_ON);
 	}
+}
+
+TEST(known_native_site_lasts_only_as_long_as_the_mappings)
+{
+	assert_string_equal(FROM_CALLEE, "compiled2+5 " CALLER_ON);
+	is_mapped = false;
+	assert_string_equal(FROM_CALLEE, "compiled2+5 " CALLER_ON);
+	walk.target.version++;
+	assert_string_equal(FROM_CALLEE, "compiled2+5 compiled1+10 inner@101 outer@100 entry gap ");
+}
+
+static u32 inner_check(void)
+{
+	FROM_CALLEE;
+	return walk.frames[2].check;
+}
+
+static u32 inner_check_afresh(void)
+{
+	memset(&image.known, 0, sizeof(image.known));
+	return inner_check();
+}
+
+static void unshare_inner_method(void)
+{
+	walk.target.jvm.unload_count = ADDRESS(unload_count);
+	walk.target.jvm.method = (struct hotspot_method_layout){
+		.shared_begin = ADDRESS(methods),
+		.shared_end = ADDRESS(methods[1]),
+		.name_index = offsetof(struct const_method, name_index),
+		.code_size = offsetof(struct const_method, code_size),
+		.const_method_size = offsetof(struct const_method, code),
+		.pool_size = offsetof(struct pool, entries),
+		.symbol_body = offsetof(struct symbol, text),
+	};
+	for (int i = 0; i < 4; i++)
+		image.symbols[i] = (struct symbol){ 1, { (char)('a' + i) } };
+	image.methods[1] = ADDRESS(const_method);
+	image.const_method = (struct const_method){ ADDRESS(pool), .code_size = 16 };
+	image.pool =
+		(struct pool){ ADDRESS(classes), { ADDRESS(symbols[0]), ADDRESS(symbols[1]) } };
+	image.classes[0] = ADDRESS(symbols[2]);
+	image.classes[1] = ADDRESS(symbols[3]);
+	image.stack[BP_INNER + BCP_SLOT] = ADDRESS(const_method.code[1]);
+}
+
+/* Fails unless the inner method has another check than @old, the one that a first walk gives. */
+static u32 expect_new_check(const char *what, u32 old)
+{
+	u32 check = inner_check();
+
+	if (check == old || check != inner_check_afresh())
+		fail_msg("%s: the check was %x, and is %x", what, old, check);
+	return check;
+}
+
+TEST(known_method_gives_way_to_a_look_alike_at_its_address)
+{
+	unshare_inner_method();
+
+	u32 check = inner_check();
+
+	image.symbols[0].text[0] = 'x';
+	assert_true(check && inner_check() == check);
+	image.unload_count++;
+	check = expect_new_check("after an unloading", check);
+	image.const_method.name_index++;
+	check = expect_new_check("another method of its class", check);
+	image.pool.holder = ADDRESS(classes[1]);
+	check = expect_new_check("a method of another class", check);
+	image.symbols[1].text[0] = 'y';
+	walk.target.jvm.unload_count = 0;
+	check = expect_new_check("with no count to go by", check);
+	image.symbols[1].text[0] = 'z';
+	expect_new_check("still with none", check);
 }
 
 TEST(cycle_of_interpreted_frames_ends_in_a_gap)
@@ -405,6 +512,8 @@ int main(void)
 		IMAGE_TEST(known_call_site_gives_way_to_new_code_at_its_address),
 		IMAGE_TEST(known_call_site_is_not_believed_where_only_its_compile_id_is_left),
 		IMAGE_TEST(torn_slots_are_not_believed),
+		IMAGE_TEST(known_native_site_lasts_only_as_long_as_the_mappings),
+		IMAGE_TEST(known_method_gives_way_to_a_look_alike_at_its_address),
 		IMAGE_TEST(cycle_of_interpreted_frames_ends_in_a_gap),
 	};
 

@@ -1,5 +1,6 @@
 """Has profilers take turns on one workload, and sets their results side by side."""
 
+import math
 import random
 import tempfile
 from dataclasses import dataclass
@@ -63,19 +64,20 @@ def _cells(turns: Sequence[Turn]) -> list[str]:
 
     slowdowns = sorted(turn.slowdown_percent for turn in turns)
     slowdown = f"{median(slowdowns):,.1f} ({slowdowns[0]:,.1f} to {slowdowns[-1]:,.1f})"
-    if not turns[0].session.output_bytes:
+    first = turns[0].session
+    if not first.output_bytes:
         return [slowdown]
     has_samples = all(turn.session.hz and turn.session.stacks.total for turn in turns)
     return [
         slowdown,
         middle(0, lambda turn: turn.session.stacks.total / turn.seconds) if has_samples else "",
         middle(1, lambda turn: turn.bpf_ns_per_sample / 1000)
-        if has_samples and turns[0].session.bpf_seconds else "",
+        if has_samples and first.bpf_seconds else "",
         middle(2, lambda turn: turn.session.cpu_seconds),
         # An agent takes its memory once, and keeps it.
         f"{max(turn.session.memory_bytes for turn in turns) / MIB:.0f}",
-        middle(2, lambda turn: turn.session.start_seconds),
-        middle(0, lambda turn: turn.session.output_bytes / 1024),
+        middle(2, lambda turn: turn.session.start_seconds) if first.start_seconds else "",
+        middle(0, lambda turn: math.ceil(turn.session.output_bytes / 1024)),
         middle(1, lambda turn: 100 * turn.session.whole_share) if has_samples else "",
     ]
 

@@ -53,7 +53,7 @@ def _heaptrack_turn(setting: Setting, speed_alone: float) -> Turn:
         jvm.end_input()
         jvm.wait()
     [output] = setting.folder.glob("heap.*")
-    session.add_cost(run_tool("heaptrack_print", "--print-leaks", output)[0])
+    session.add_cost(run_tool("heaptrack_print", "--print-leaks=1", output)[0])
     session.output_bytes = output.stat().st_size
     return Turn(session, SECONDS, 100 * (speed_alone / speed - 1))
 
@@ -71,4 +71,4 @@ def _take(tracer: Profiler) -> Turn:
 
 def run() -> Iterator[str]:
     yield from table("zlib streams", interleave(choice.chosen("BENCH_PROFILERS", TRACERS),
-                                                choice.rounds(3), _take))
+                                                choice.rounds(5), _take))

@@ -9,7 +9,6 @@ from typing import Callable, Iterator, Sequence
 
 from harness import mixstack
 from harness.daemon import Daemon, children_of
-from harness.folded import Profile
 from harness.jdk import chosen_jdks
 from harness.process import Process
 from harness.workload import Workload, start_java
@@ -39,7 +38,7 @@ def _cost(jvms: Sequence[Workload], work: Callable[[], object], *flags: str) -> 
         work()
         in_bpf, maps = program_seconds(tool.command_pid), map_bytes(tool.command_pid)
         tool.interrupt()
-        assert Profile.parse(tool.stdout).whole_share > 0.99, tool.describe()
+        assert mixstack.result_of(tool).summary.whole_share > 0.99, tool.describe()
     return Cost(tool.cpu_seconds + in_bpf, tool.peak_bytes + maps)
 
 

@@ -6,7 +6,7 @@
 #include "bpf/walker/walk.h"
 
 #define SEEN_CODE_SLOTS 65536
-#define CALL_SITE_SLOTS 16384
+#define CALL_SITE_SLOTS 32768
 #define KNOWN_METHOD_SLOTS 8192
 #define NATIVE_SITE_SLOTS 8192
 #define FOUND_RULE_SLOTS 4096

@@ -11,6 +11,7 @@
 
 /* One part in this many. */
 #define GAP_WORTH_NAMING 200
+#define WALKING_WORTH_A_WARNING 4
 
 void summary_print_start(const struct profile_info *info, const struct capture_options *options)
 {
@@ -139,6 +140,16 @@ static char *describe_total(const struct profile_info *info, struct profile_tota
 	return xasprintf("%s from %s in", amount(info, totals.value).text, count);
 }
 
+/* A tick that falls within a walk is not taken, and can't be counted. */
+static void print_costly_walks(const struct profile_info *info, u64 samples, u64 walking_ns)
+{
+	if (info->event == EVENT_CPU && samples &&
+	    walking_ns / samples > info->period_ns / WALKING_WORTH_A_WARNING)
+		log_warning("a stack took %s to walk, which at this interval slows the target and "
+			    "may skip samples (use a longer -i)",
+			    text_duration(walking_ns / samples).text);
+}
+
 void summary_print_end(const struct profile *profile, u64 walking_ns)
 {
 	const struct profile_info *info = profile_info(profile);
@@ -165,6 +176,7 @@ void summary_print_end(const struct profile *profile, u64 walking_ns)
 	if (info->event == EVENT_CPU && !totals.value)
 		log_info("the target used less CPU than one sample stands for (record for longer, "
 			 "or with a shorter -i)");
+	print_costly_walks(info, totals.count, walking_ns);
 	getrusage(RUSAGE_SELF, &usage);
 	log_info("own cost: %s of CPU, %s more walking stacks in the kernel, %s of memory",
 		 text_duration(clock_ns(CLOCK_PROCESS_CPUTIME_ID)).text,

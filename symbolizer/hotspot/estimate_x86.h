@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "symbolizer/x86/machine.h"
+#include "symbolizer/hotspot/nearby.h"
 
 enum estimate {
 	ESTIMATE_FOUND,
@@ -13,10 +13,13 @@ enum estimate {
 	ESTIMATE_UNKNOWN,
 };
 
-struct recorded_pcs {
-	bool (*has)(const void *context, u64 address);
+/* Addresses count from @begin. Only the code on the path is read. */
+struct recorded_code {
+	struct nearby *memory;
+	u64 begin, size;
+	bool (*has_record)(const void *context, u64 address);
 	const void *context;
 };
 
 /* Sets *@address, which is the pc, to that of the record that describes it best. */
-enum estimate estimate_position(const struct code *code, struct recorded_pcs records, u64 *address);
+enum estimate estimate_position(const struct recorded_code *code, u64 *address);

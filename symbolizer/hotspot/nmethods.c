@@ -232,16 +232,18 @@ static bool has_position(const void *context, u64 offset)
 static enum estimate estimate(const struct jvm *jvm, const struct compiled_method *compiled,
 			      const struct raw_frame *raw, u64 *offset)
 {
-	struct reader bytes = read_extent(jvm, compiled->code);
-	struct code code = { bytes.bytes, 0, bytes.size };
+	SCOPED(nearby) struct nearby memory = { .target = jvm->target };
+	struct recorded_code code = { &memory, compiled->code.begin,
+				      compiled->code.end - compiled->code.begin, has_position,
+				      compiled };
 	u8 copy[HOTSPOT_BLOB_BYTES + 8];
 	struct hotspot_blob blob;
-	enum estimate result = ESTIMATE_UNKNOWN;
+	u64 found = *offset;
+	enum estimate result = estimate_position(&code, &found);
 
-	if (is_alive(jvm, raw, copy, &blob))
-		result = estimate_position(&code, (struct recorded_pcs){ has_position, compiled },
-					   offset);
-	free((void *)bytes.bytes);
+	if (!is_alive(jvm, raw, copy, &blob))
+		return ESTIMATE_UNKNOWN;
+	*offset = found;
 	return result;
 }
 

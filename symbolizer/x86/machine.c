@@ -260,9 +260,9 @@ static void run(struct machine *machine, const struct decoded *decoded)
 		machine->registers[X86_AX] = fresh(machine);
 }
 
-static enum flow flow_of(const struct decoded *decoded)
+static enum flow flow_of(const ZydisDecodedInstruction *instruction)
 {
-	switch (decoded->instruction.mnemonic) {
+	switch (instruction->mnemonic) {
 	case ZYDIS_MNEMONIC_NOP:
 		return FLOW_PADDING;
 	case ZYDIS_MNEMONIC_CALL:
@@ -270,17 +270,29 @@ static enum flow flow_of(const struct decoded *decoded)
 	case ZYDIS_MNEMONIC_RET:
 		return FLOW_RETURN;
 	case ZYDIS_MNEMONIC_JMP:
-		return decoded->operands[0].type == ZYDIS_OPERAND_TYPE_IMMEDIATE
-			       ? FLOW_JUMP
-			       : FLOW_INDIRECT_JUMP;
+		return instruction->raw.imm[0].is_relative ? FLOW_JUMP : FLOW_INDIRECT_JUMP;
 	case ZYDIS_MNEMONIC_HLT:
 	case ZYDIS_MNEMONIC_INT3:
 	case ZYDIS_MNEMONIC_UD2:
 		return FLOW_STOP;
 	default:
-		return decoded->instruction.meta.category == ZYDIS_CATEGORY_COND_BR ? FLOW_BRANCH
-										    : FLOW_NEXT;
+		return instruction->meta.category == ZYDIS_CATEGORY_COND_BR ? FLOW_BRANCH
+									    : FLOW_NEXT;
 	}
+}
+
+struct instruction machine_skim(const u8 *bytes, size_t size, u64 address)
+{
+	ZydisDecodedInstruction decoded;
+	ZydisDecoder decoder;
+
+	ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+	if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, bytes, size, &decoded)))
+		return (struct instruction){ .flow = FLOW_STOP, .length = 1 };
+	return (struct instruction){ .flow = flow_of(&decoded),
+				     .length = decoded.length,
+				     .target = address + decoded.length +
+					       decoded.raw.imm[0].value.s };
 }
 
 struct instruction machine_step(struct machine *machine, const struct code *code, u64 address)
@@ -299,7 +311,7 @@ struct instruction machine_step(struct machine *machine, const struct code *code
 	const ZydisDecodedOperand *first = &decoded.operands[0], *second = &decoded.operands[1];
 	ZydisMnemonic mnemonic = decoded.instruction.mnemonic;
 
-	result.flow = flow_of(&decoded);
+	result.flow = flow_of(&decoded.instruction);
 	result.length = decoded.instruction.length;
 	result.is_leave = mnemonic == ZYDIS_MNEMONIC_LEAVE;
 	result.is_system_call = mnemonic == ZYDIS_MNEMONIC_SYSCALL;

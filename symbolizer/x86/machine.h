@@ -69,6 +69,8 @@ struct instruction {
 void machine_init(struct machine *machine);
 /* Decodes the instruction at @address, and runs it on @machine unless that is NULL. */
 struct instruction machine_step(struct machine *machine, const struct code *code, u64 address);
+/* Gives only the flow, the length and a direct jump's target, which takes less time. */
+struct instruction machine_skim(const u8 *bytes, size_t size, u64 address);
 
 struct value machine_first_register(enum x86_register reg);
 struct value machine_first_memory(enum x86_register base, s32 offset);

@@ -61,6 +61,14 @@ def test_stack_past_the_limit_keeps_its_leaf_end(jvm):
         0.99, lambda stack: stack[:2] == ("[truncated]", DESCEND) and stack.count(DESCEND) > 2000)
 
 
+def test_walks_that_take_much_of_the_interval_get_a_warning(one_jdk):
+    with start_java(one_jdk, "Spin", "-Xint") as jvm:
+        for interval, is_costly in (("100us", True), ("100ms", False)):
+            with mixstack.record(jvm, "-i", interval) as capture:
+                jvm.run("deep", 300, 2000)
+                assert ("to walk, which" in capture.stop().stderr) == is_costly
+
+
 def test_thread_started_during_the_capture_is_sampled_under_its_name(jvm):
     profile, _ = capture_of(jvm, ("thread", 400), "-t")
     worker = profile.under("java/lang/Thread.run", "workloads/Spin.outer", BURN)

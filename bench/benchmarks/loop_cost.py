@@ -72,7 +72,7 @@ def run() -> Iterator[object]:
             def take(profiler: Profiler) -> Turn:
                 return take_turn(profiler, jdk, jvms[profiler.jvm_flags], speed, HZ, SECONDS)
 
-            turns = interleave(profilers | again, choice.rounds(9 if is_main else 3), take)
+            turns = interleave(profilers | again, choice.rounds(7 if is_main else 3), take)
             yield from table(name, turns)
             if "mixstack" in turns and depth >= MAIN_DEPTH:
                 yield Figure.of_rounds("BPF time a frame", map(_ns_per_frame, turns["mixstack"]),

@@ -7,6 +7,8 @@
 PYTHON ?= /usr/bin/python3
 KERNELS ?= 6.1 6.12
 JDKS ?=
+# The binary under test. With $(SANITIZED)/mixstack, it runs under ASan and UBSan.
+MIXSTACK ?= $(BUILD)/mixstack
 PYTEST_FLAGS ?=
 BENCHMARKS ?=
 SPEEDSCOPE ?= $(BUILD)/speedscope
@@ -22,10 +24,11 @@ SUBMAKE_FLAGS = --no-print-directory $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell 
 
 # Spelled out, since sudo drops the environment. Root is to leave no bytecode in a user's checkout.
 HARNESS_ENV = env PYTHONDONTWRITEBYTECODE=1 CI='$(CI)' JDKS='$(or $(JDKS),$(JDK_HOME))' \
-	MIXSTACK='$(abspath $(or $(MIXSTACK),$(BUILD)/mixstack))' \
+	MIXSTACK='$(abspath $(MIXSTACK))' \
 	MIXSTACK_DEB='$(abspath $(DEB))' MIXSTACK_STATIC='$(abspath $(STATIC))' \
 	MIXSTACK_SPEEDSCOPE='$(abspath $(SPEEDSCOPE))' \
 	CHROMIUM='$(CHROMIUM)' CHROMEDRIVER='$(CHROMEDRIVER)' \
+	ASAN_OPTIONS=detect_leaks=0:verify_asan_link_order=0 \
 	MIXSTACK_WORKLOADS='$(abspath $(WORKLOADS))'
 BENCHMARK_ENV = $(foreach name,$(filter BENCH_% ASPROF,$(.VARIABLES)),$(name)='$($(name))')
 
@@ -47,9 +50,9 @@ test:
 	@$(MAKE) --no-print-directory test-unit
 	@$(MAKE) --no-print-directory test-e2e
 
-test-programs: all tools workloads native-workloads $(UNIT_TESTS) $(DEB) $(STATIC)
+test-programs: all tools workloads native-workloads $(MIXSTACK) $(UNIT_TESTS) $(DEB) $(STATIC)
 
-test-e2e: all tools workloads $(DEB) $(STATIC)
+test-e2e: all tools workloads $(MIXSTACK) $(DEB) $(STATIC)
 	@scripts/install-speedscope $(SPEEDSCOPE)
 	$(SUDO) $(HARNESS_ENV) $(PYTHON) -m pytest $(PYTEST_FLAGS)
 

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from harness import mixstack
-from harness.workload import CHECKOUT, start_java
+from harness.workload import CHECKOUT, WORKLOADS, start_java
 
 COMMANDS = ["record", "leaks", "memory", "top", "daemon", "query", "convert", "diff", "ps",
             "perfmap", "doctor"]
@@ -22,7 +22,7 @@ def complete(*words, cwd=None):
 @pytest.fixture(scope="module")
 def man_page():
     groff = subprocess.run(["groff", "-man", "-ww", "-Tascii", "-P-cbou", "-rHY=0",
-                            mixstack.BINARY.with_suffix(".1")], capture_output=True, text=True)
+                            WORKLOADS.parent / "mixstack.1"], capture_output=True, text=True)
     assert (groff.returncode, groff.stderr) == (0, "")
     return groff.stdout
 

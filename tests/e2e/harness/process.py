@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import resource
 import shlex
 import signal
@@ -21,9 +22,11 @@ PATIENCE = float(os.environ.get("MIXSTACK_PATIENCE", 60))
 # Under sudo, mixstack would run commands as the caller. The JVM announces the others on stderr.
 UNINHERITED = ("SUDO_", "JAVA_TOOL_OPTIONS", "JDK_JAVA_OPTIONS", "_JAVA_OPTIONS")
 
+SANITIZER_REPORT = re.compile(r"ERROR: AddressSanitizer|\.[ch]:\d+:\d+: runtime error:")
 
-def _contents(file: IO[bytes]) -> str:
-    return os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0).decode()
+
+def _contents(file: IO[bytes], errors: str = "strict") -> str:
+    return os.pread(file.fileno(), os.fstat(file.fileno()).st_size, 0).decode(errors=errors)
 
 
 class Process:
@@ -103,6 +106,9 @@ class Process:
         if self.status() is None:
             os.killpg(self.pid, signal.SIGKILL)
             self.wait()
+        # The daemon outlives a child that a sanitizer has stopped, so its status is no proof.
+        stderr = "" if self._stderr.closed else _contents(self._stderr, errors="replace")
         for file in (self._child.stdin, self._stdout, self._stderr):
             if file:
                 file.close()
+        assert not SANITIZER_REPORT.search(stderr), stderr

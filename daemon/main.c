@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "common/privileges.h"
 #include "daemon/commands/commands.h"
 #include "daemon/service/protocol.h"
 
@@ -11,20 +12,24 @@
 static const struct command {
 	const char *name;
 	int (*run)(int argc, char **argv);
+	u64 privileges; /* 0 for one that captures, which gives them up once it has started */
 	const char *purpose;
 } commands[] = {
-	{ "record", command_record, "shows where a process uses CPU, waits or allocates" },
-	{ "leaks", command_leaks, "shows where it allocates native memory that stays live" },
-	{ "memory", command_memory, "says at once where its resident memory is" },
-	{ "top", command_top, "shows the hottest frames, live" },
-	{ "daemon", command_daemon, "profiles all the time, and keeps the history" },
-	{ "query", command_query, "reads that history" },
-	{ "convert", command_convert, "turns folded stacks or pprof into any format" },
-	{ "diff", command_diff, "shows what changed between two profiles" },
-	{ "ps", command_ps, "lists the JVMs on this host" },
-	{ "perfmap", command_perfmap,
+	{ "record", command_record, 0, "shows where a process uses CPU, waits or allocates" },
+	{ "leaks", command_leaks, 0, "shows where it allocates native memory that stays live" },
+	{ "memory", command_memory, PRIVILEGES_READ_TARGETS,
+	  "says at once where its resident memory is" },
+	{ "top", command_top, 0, "shows the hottest frames, live" },
+	{ "daemon", command_daemon, 0, "profiles all the time, and keeps the history" },
+	{ "query", command_query, PRIVILEGES_FILES, "reads that history" },
+	{ "convert", command_convert, PRIVILEGES_FILES,
+	  "turns folded stacks or pprof into any format" },
+	{ "diff", command_diff, PRIVILEGES_FILES, "shows what changed between two profiles" },
+	{ "ps", command_ps, PRIVILEGES_READ_TARGETS, "lists the JVMs on this host" },
+	{ "perfmap", command_perfmap, PRIVILEGES_READ_TARGETS | PRIVILEGES_FILES,
 	  "writes a JVM's /tmp/perf-PID.map, for perf, bcc and bpftrace" },
-	{ "doctor", command_doctor, "says what works here, and how to mend what doesn't" },
+	{ "doctor", command_doctor, PRIVILEGES_START_CAPTURE,
+	  "says what works here, and how to mend what doesn't" },
 };
 
 static int print_help(void)
@@ -42,6 +47,18 @@ static int print_help(void)
 	     "`mixstack COMMAND --help` lists a command's flags, and `mixstack --version` the "
 	     "version.");
 	return EXIT_SUCCESS;
+}
+
+static int run(const struct command *command, int argc, char **argv)
+{
+	if (command->privileges)
+		privileges_keep(command->privileges);
+
+	int status = command->run(argc, argv);
+
+	/* A thread that is stuck in the kernel would keep a pipe's reader waiting. */
+	fclose(stdout);
+	return status;
 }
 
 int main(int argc, char **argv)
@@ -66,7 +83,7 @@ int main(int argc, char **argv)
 		return command_daemon_child(argc - 1, argv + 1);
 	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
 		if (strcmp(argv[1], commands[i].name) == 0)
-			return commands[i].run(argc - 1, argv + 1);
+			return run(&commands[i], argc - 1, argv + 1);
 	log_info("there is no command '%s' (see `mixstack --help`)", argv[1]);
 	return EXIT_USAGE;
 }

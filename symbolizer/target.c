@@ -52,6 +52,15 @@ u32 target_live_thread(u32 pid)
 	return 0;
 }
 
+u32 target_user(u32 pid)
+{
+	struct stat folder;
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u", pid);
+	return stat(path, &folder) == 0 ? folder.st_uid : TARGET_NO_USER;
+}
+
 /* When the first thread has exited, the process's own folder is empty, but another's is not. */
 static int open_live_folder(u32 pid)
 {
@@ -151,6 +160,17 @@ int target_each_code_mapping(struct target *target,
 		visit(&file, context);
 	}
 	return 0;
+}
+
+int target_open_root_for(struct target *target, u32 owner)
+{
+	int fd = target_open_proc(target, "uid_map", O_RDONLY);
+	SCOPED(file) FILE *map = fd < 0 ? NULL : fdopen(fd, "r");
+	bool is_known = fd == -ENOENT; /* a kernel without user namespaces */
+
+	for (u32 first, count; map && fscanf(map, "%*u %u %u", &first, &count) == 2;)
+		is_known |= owner - first < count;
+	return is_known ? target_open_proc(target, "root", O_PATH) : -EACCES;
 }
 
 /* Opening a FIFO blocks and opening a device acts, so the kind of file is checked first. */

@@ -7,6 +7,8 @@
 #include "common/error.h"
 #include "include/types.h"
 
+#define TARGET_NO_USER ((u32)-1)
+
 /* Descriptors are -1 until they are first needed. */
 struct target {
 	u32 pid;
@@ -29,6 +31,8 @@ void target_close(struct target *target);
 
 /* The process's first thread, or if that has exited, its oldest. 0 if there is none. */
 u32 target_live_thread(u32 pid);
+/* Its effective user, or TARGET_NO_USER if it is gone. This alone never blocks. */
+u32 target_user(u32 pid);
 /* Opens @name in the process's folder under /proc. Returns a descriptor or -errno. */
 int target_open_proc(struct target *target, const char *name, int flags);
 
@@ -54,6 +58,13 @@ int target_each_code_mapping(struct target *target,
 
 /* Opens the file that is mapped, whatever its path now holds. Returns a descriptor or -errno. */
 int target_open_mapped(struct target *target, const struct mapped_file *file);
+
+/*
+ * Opens its root, for finding what belongs with a file of @owner's. Anyone can make a user
+ * namespace and arrange a root in it, so this fails unless @owner is a user there. Returns as the
+ * above.
+ */
+int target_open_root_for(struct target *target, u32 owner);
 
 /* Opens a regular file for reading, and never leaves @root_fd. Returns a descriptor or -errno. */
 int open_regular_in_root(int root_fd, const char *path);

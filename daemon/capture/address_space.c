@@ -45,17 +45,18 @@ static bool is_anonymous(const struct mapping *mapping)
 	return !mapping->file && !mapping->lost_name;
 }
 
-static struct mapping open_mapping(struct files *files, struct target *target,
-				   const struct mapped_file *mapped)
+static struct mapping open_mapping(const struct address_space *space, struct files *files,
+				   struct target *target, const struct mapped_file *mapped)
 {
 	struct mapping mapping = { .begin = mapped->begin, .end = mapped->end };
+	bool may_open = mapped->inode && space->opened_count < MAX_OPENED_MAPPINGS;
 	int fd = -1;
 
 	if (strcmp(mapped->path, "[vdso]") == 0)
 		mapping.file = files_open_vdso(files);
-	else if (mapped->inode)
+	else if (may_open)
 		mapping.file = files_recall(files, mapped);
-	if (!mapping.file && mapped->inode && (fd = target_open_mapped(target, mapped)) >= 0)
+	if (!mapping.file && may_open && (fd = target_open_mapped(target, mapped)) >= 0)
 		mapping.file = files_open(files, fd, mapped->path);
 	if (mapping.file &&
 	    !module_bias(file_module(mapping.file), mapped->begin, mapped->end - mapped->begin,
@@ -77,18 +78,20 @@ static void append(struct address_space *space, struct mapping mapping)
 	struct mapping *last =
 		space->mappings.count ? &space->mappings.items[space->mappings.count - 1] : NULL;
 
-	if (last && last->end == mapping.begin && is_anonymous(last) && is_anonymous(&mapping))
+	if (last && last->end == mapping.begin && is_anonymous(last) && is_anonymous(&mapping)) {
 		last->end = mapping.end;
-	else if (space->mappings.count < MAX_CODE_MAPPINGS)
+	} else if (space->mappings.count < MAX_CODE_MAPPINGS) {
 		vec_push(&space->mappings, mapping);
-	else
+		space->opened_count += mapping.file != NULL;
+	} else {
 		mapping_clear(&mapping);
+	}
 }
 
 const struct mapping *address_space_map(struct address_space **space, struct files *files,
 					struct target *target, const struct mapped_file *mapped)
 {
-	struct mapping added = open_mapping(files, target, mapped);
+	struct mapping added = open_mapping(*space, files, target, mapped);
 	const struct mapping *there = address_space_find(*space, added.begin);
 
 	if (there && there->end >= added.end && is_anonymous(there) && is_anonymous(&added))
@@ -121,7 +124,8 @@ static void read_mapping(const struct mapped_file *mapped, void *context)
 
 	/* The listing can repeat itself if mappings change while it is read. */
 	if (!count || reading->space->mappings.items[count - 1].end <= mapped->begin)
-		append(reading->space, open_mapping(reading->files, reading->target, mapped));
+		append(reading->space,
+		       open_mapping(reading->space, reading->files, reading->target, mapped));
 }
 
 int address_space_read(struct files *files, struct target *target, struct address_space **out,

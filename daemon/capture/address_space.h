@@ -9,6 +9,8 @@
 
 /* The kernel's own default limit on mappings of all kinds is 65,530. */
 #define MAX_CODE_MAPPINGS 65536
+/* Each takes one of our descriptors. Further files count as unreadable. */
+#define MAX_OPENED_MAPPINGS 4096
 
 struct mapping {
 	u64 begin, end;
@@ -19,6 +21,7 @@ struct mapping {
 
 struct address_space {
 	VEC(struct mapping) mappings; /* sorted */
+	u32 opened_count;	      /* of those with a file */
 	u32 references;
 };
 

@@ -8,6 +8,8 @@
 #include "common/log.h"
 
 #define MAX_WARNINGS 50
+/* What a profile takes for each frame or stack beside its text or ids, roughly. */
+#define ENTRY_BYTES 200
 /* In a capture of many windows, the log has each warning at most so often. */
 #define WARNING_PERIOD_NS (3600 * NS_PER_S)
 
@@ -22,18 +24,21 @@ struct leak_stack {
 struct collector {
 	pthread_mutex_t lock;
 	bool per_thread;
-	struct profile *profile; /* NULL once it is handed over */
+	u64 share_bytes;
+	size_t frame_count, sample_count; /* in the profile, as far as they are charged */
+	struct profile *profile;	  /* NULL once it is handed over */
 	u64 window;
 	struct leak_stack *leak_stacks;
 	u64 warned[MAX_WARNINGS], warned_count, warned_since_ns;
 };
 
-struct collector *collector_new(enum profile_event event, bool per_thread)
+struct collector *collector_new(enum profile_event event, bool per_thread, u64 share_bytes)
 {
 	struct collector *collector = xcalloc(1, sizeof(*collector));
 
 	pthread_mutex_init(&collector->lock, NULL);
 	collector->per_thread = per_thread;
+	collector->share_bytes = share_bytes;
 	collector->profile = profile_new(event);
 	return collector;
 }
@@ -79,6 +84,26 @@ static u32 own_id(struct collector *collector, struct frame_source *source, u32 
 	return *known - 1;
 }
 
+size_t frame_bytes(const struct named_frame *frame)
+{
+	return ENTRY_BYTES + strnlen(frame->name, PROFILE_MAX_NAME_BYTES) +
+	       strnlen(frame->file, PROFILE_MAX_NAME_BYTES);
+}
+
+/* A frame or a stack is charged to the first process that brings it. */
+static void charge(struct collector *collector, struct frame_source *source)
+{
+	const struct profile_sample *sample;
+	const struct named_frame *frame;
+
+	for (; (frame = profile_frame(collector->profile, collector->frame_count));
+	     collector->frame_count++)
+		source->used_bytes += frame_bytes(frame);
+	for (; (sample = profile_sample(collector->profile, collector->sample_count));
+	     collector->sample_count++)
+		source->used_bytes += ENTRY_BYTES + sample->depth * sizeof(*sample->frames);
+}
+
 void collector_stack(struct collector *collector, const struct stack_record *record,
 		     const struct labels *labels, struct frame_source *source, u32 *frames,
 		     u32 depth, u64 count)
@@ -89,8 +114,12 @@ void collector_stack(struct collector *collector, const struct stack_record *rec
 	if (!collector->profile)
 		return;
 	if (source->window != collector->window)
-		source->ids.count = 0;
+		source->ids.count = source->used_bytes = 0;
 	source->window = collector->window;
+	if (source->used_bytes >= collector->share_bytes) {
+		profile_add_loss(collector->profile, SHARE_LOSS, record->value, count);
+		return;
+	}
 	for (u32 i = 0; i < depth; i++)
 		frames[i] = own_id(collector, source, frames[i]);
 	if (record->header.type == RECORD_LEAK_STACK)
@@ -99,6 +128,9 @@ void collector_stack(struct collector *collector, const struct stack_record *rec
 		profile_add_sample(collector->profile,
 				   &(struct profile_sample){ origin, frames, depth, record->value,
 							     count, NULL });
+	if (record->header.type == RECORD_LEAK_STACK)
+		source->used_bytes += ENTRY_BYTES + depth * sizeof(*frames);
+	charge(collector, source);
 }
 
 void collector_loss(struct collector *collector, const char *reason, u64 value, u64 count)
@@ -179,6 +211,7 @@ struct profile *collector_take(struct collector *collector)
 
 	collector->profile = profile_new(profile_info(taken)->event);
 	collector->window++;
+	collector->frame_count = collector->sample_count = 0;
 	return taken;
 }
 

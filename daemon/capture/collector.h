@@ -6,16 +6,25 @@
 #include "daemon/profile/profile.h"
 #include "include/record.h"
 
+/* The memory that one process's stacks and names may take of a profile; more if it has no rival. */
+#define PROFILE_SHARE_BYTES (256ULL << 20)
+#define PROFILE_SOLE_SHARE_BYTES (2ULL << 30)
+#define SHARE_LOSS "a process was past its share"
+
 struct collector;
 
-struct collector *collector_new(enum profile_event event, bool per_thread);
+struct collector *collector_new(enum profile_event event, bool per_thread, u64 share_bytes);
 
 /* One worker's frames, which go when their process does. Zero it to start. */
 struct frame_source {
 	struct profile *frames;
-	VEC(u32) ids; /* in the collector's profile, plus 1; or 0 */
-	u64 window;   /* for which those hold */
+	VEC(u32) ids;	/* in the collector's profile, plus 1; or 0 */
+	u64 used_bytes; /* of that profile */
+	u64 window;	/* for which those two hold */
 };
+
+/* About the memory that a profile takes for @frame. */
+size_t frame_bytes(const struct named_frame *frame);
 
 /*
  * @frames are ids in @source, the root first, and are overwritten. A sample counts at once; a

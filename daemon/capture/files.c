@@ -9,10 +9,13 @@
 #include "common/lock.h"
 #include "common/log.h"
 
-/* A file that is rewritten in place, or gets a deleted one's inode, is another file. */
+/*
+ * A file that is rewritten in place, or gets a deleted one's inode, is another file. So is one
+ * under another name, or the first process to map it could choose the name for all.
+ */
 struct file_key {
 	struct inode_key {
-		u64 device, inode;
+		u64 device, inode, name_hash;
 	} place;
 	u64 size;
 	struct timespec modified;
@@ -24,21 +27,27 @@ struct waiter {
 };
 
 struct file {
-	struct job load;
+	struct job eviction;
 	struct files *files;
 	struct file_key key;
 	struct module *module;
 	u32 id;
-	int root_fd;
-	bool is_loaded; /* read without the lock */
+	u32 owner;
+	bool is_loaded, load_has_begun; /* read without the lock */
 
 	u32 references;
 	bool is_listed; /* until another file is seen in its place */
-	bool load_has_begun;
 	size_t idle_bytes;
 	VEC(struct waiter) waiters;
 	struct file *prev, *next; /* while idle */
 	UT_hash_handle hh;
+};
+
+/* Each process that needs a file makes one, since another's may never get a worker. */
+struct load_attempt {
+	struct job job;
+	struct file *file;
+	int root_fd;
 };
 
 struct files {
@@ -126,10 +135,16 @@ static void leave_idle_list(struct files *files, struct file *file)
 	files->idle_bytes -= file->idle_bytes;
 }
 
-static struct file_key key_of(const struct stat *status)
+static struct inode_key place_of(u64 device, u64 inode, const char *path)
 {
-	return (struct file_key){ { status->st_dev, status->st_ino },
-				  status->st_size,
+	SCOPED(free) char *name = module_name_from_path(path);
+
+	return (struct inode_key){ device, inode, hash_bytes(name, strlen(name)) };
+}
+
+static struct file_key key_of(const struct stat *status, const char *path)
+{
+	return (struct file_key){ place_of(status->st_dev, status->st_ino, path), status->st_size,
 				  status->st_mtim };
 }
 
@@ -157,7 +172,7 @@ static struct file *find_at(struct files *files, struct inode_key place)
 }
 
 /* Adds @module under @key, unless it is NULL or the key is there by now. */
-static struct file *find_or_add(struct files *files, const struct file_key *key,
+static struct file *find_or_add(struct files *files, const struct file_key *key, u32 owner,
 				struct module **module)
 {
 	LOCKED(&files->lock);
@@ -174,6 +189,7 @@ static struct file *find_or_add(struct files *files, const struct file_key *key,
 	*file = (struct file){ .files = files,
 			       .key = *key,
 			       .id = files_new_table_id(files),
+			       .owner = owner,
 			       .references = 1,
 			       .is_listed = true };
 	file->module = MOVE(*module);
@@ -181,12 +197,12 @@ static struct file *find_or_add(struct files *files, const struct file_key *key,
 	return file;
 }
 
-static struct file *open_with_key(struct files *files, const struct file_key *key, int fd,
-				  const char *path)
+static struct file *open_with_key(struct files *files, const struct file_key *key, u32 owner,
+				  int fd, const char *path)
 {
 	SCOPED(fd) int owned = fd;
 	SCOPED(module) struct module *module = NULL;
-	struct file *file = find_or_add(files, key, &module);
+	struct file *file = find_or_add(files, key, owner, &module);
 	struct error err;
 
 	if (file)
@@ -196,7 +212,7 @@ static struct file *open_with_key(struct files *files, const struct file_key *ke
 		log_debug("%s", err.text);
 		return NULL;
 	}
-	return find_or_add(files, key, &module);
+	return find_or_add(files, key, owner, &module);
 }
 
 struct file *files_open(struct files *files, int fd, const char *path)
@@ -208,9 +224,9 @@ struct file *files_open(struct files *files, int fd, const char *path)
 		return NULL;
 	}
 
-	struct file_key key = key_of(&status);
+	struct file_key key = key_of(&status, path);
 
-	return open_with_key(files, &key, fd, path);
+	return open_with_key(files, &key, status.st_uid, fd, path);
 }
 
 static struct file *take_at(struct files *files, struct inode_key place)
@@ -222,14 +238,14 @@ static struct file *take_at(struct files *files, struct inode_key place)
 /* We hold the file open, so no other has its inode. But it may have been rewritten. */
 struct file *files_recall(struct files *files, const struct mapped_file *mapped)
 {
-	struct file *file = take_at(files, (struct inode_key){ mapped->device, mapped->inode });
+	struct file *file = take_at(files, place_of(mapped->device, mapped->inode, mapped->path));
 	struct stat status;
 
 	if (!file)
 		return NULL;
 	if (strcmp(file->module->path, mapped->path) == 0 &&
 	    fstat(file->module->fd, &status) == 0) {
-		struct file_key key = key_of(&status);
+		struct file_key key = key_of(&status, mapped->path);
 
 		if (memcmp(&key, &file->key, sizeof(key)) == 0)
 			return file;
@@ -240,7 +256,7 @@ struct file *files_recall(struct files *files, const struct mapped_file *mapped)
 
 struct file *files_open_vdso(struct files *files)
 {
-	return open_with_key(files, &(struct file_key){ 0 }, -1, NULL);
+	return open_with_key(files, &(struct file_key){ 0 }, 0, -1, NULL);
 }
 
 struct file *file_get(struct file *file)
@@ -254,13 +270,11 @@ struct file *file_get(struct file *file)
 static struct file *release(struct files *files, struct file *file)
 {
 	LOCKED(&files->lock);
-	const struct module *module = file->module;
 	struct file *evicted = NULL;
 
 	if (--file->references)
 		return NULL;
-	file->idle_bytes = table_bytes(file) + module->symbols.names_size +
-			   module->symbols.functions.capacity * sizeof(struct symbol);
+	file->idle_bytes = file_bytes(file);
 	DL_APPEND(files->idle, file);
 	files->idle_count++;
 	files->idle_bytes += file->idle_bytes;
@@ -275,16 +289,25 @@ static struct file *release(struct files *files, struct file *file)
 	return evicted;
 }
 
+static void evict(struct job *job)
+{
+	struct file *file = (struct file *)job;
+
+	if (file->is_loaded)
+		files_remove_table(file->files, file->id);
+	__atomic_sub_fetch(&file->files->table_bytes, table_bytes(file), __ATOMIC_RELAXED);
+	module_free(file->module);
+	free(file);
+}
+
 void file_put(struct file *file)
 {
 	struct file *evicted = file ? release(file->files, file) : NULL, *following;
 
+	/* Closing a file can block too, and these are not the caller's. */
 	LL_FOREACH_SAFE(evicted, file, following) {
-		if (file->is_loaded)
-			files_remove_table(file->files, file->id);
-		__atomic_sub_fetch(&file->files->table_bytes, table_bytes(file), __ATOMIC_RELAXED);
-		module_free(file->module);
-		free(file);
+		file->eviction.run = evict;
+		share_run(workers_share(file->files->workers, file->owner), &file->eviction);
 	}
 }
 
@@ -303,6 +326,15 @@ bool file_is_loaded(const struct file *file)
 	return __atomic_load_n(&file->is_loaded, __ATOMIC_ACQUIRE);
 }
 
+size_t file_bytes(const struct file *file)
+{
+	const struct symtab *symbols = &file->module->symbols;
+
+	return file_is_loaded(file) ? table_bytes(file) + symbols->names_size +
+					      symbols->functions.capacity * sizeof(struct symbol)
+				    : 0;
+}
+
 static void announce(struct file *file)
 {
 	LOCKED(&file->files->lock);
@@ -312,12 +344,9 @@ static void announce(struct file *file)
 	vec_free(&file->waiters);
 }
 
-static void load(struct job *job)
+static void load(struct file *file, int root_fd)
 {
-	struct file *file = (struct file *)job;
-
-	module_load(file->module, file->root_fd);
-	scoped_fd(&file->root_fd);
+	module_load(file->module, root_fd);
 	log_debug("%s: %zu symbols, %u pages of unwind rules", file->module->path,
 		  file->module->symbols.functions.count, file->module->table.page_count);
 
@@ -327,29 +356,42 @@ static void load(struct job *job)
 	announce(file);
 	workers_wake(file->files->workers);
 	install_table_map(file->files, file->id, map_fd);
-	file_put(file);
 }
 
-/* Returns whether the caller is the one to start the load. */
-static bool add_waiter(struct file *file, struct waiter waiter)
+static void attempt_load(struct job *job)
+{
+	SCOPED(free) struct load_attempt *attempt = (struct load_attempt *)job;
+	SCOPED(fd) int root_fd = attempt->root_fd;
+
+	if (!__atomic_exchange_n(&attempt->file->load_has_begun, true, __ATOMIC_RELAXED))
+		load(attempt->file, root_fd);
+	file_put(attempt->file);
+}
+
+static void add_waiter(struct file *file, struct waiter waiter)
 {
 	LOCKED(&file->files->lock);
 
-	if (waiter.job && file->is_loaded)
+	if (file->is_loaded)
 		strand_post(waiter.strand, waiter.job);
-	else if (waiter.job)
+	else
 		vec_push(&file->waiters, waiter);
-	if (file->load_has_begun)
-		return false;
-	file->references++;
-	return file->load_has_begun = true;
 }
 
-void file_load(struct file *file, struct target *target, struct strand *strand, struct job *job)
+void file_load(struct file *file, const struct file_request *request)
 {
-	if (!add_waiter(file, (struct waiter){ strand, job }))
+	if (request)
+		add_waiter(file, (struct waiter){ request->strand, request->job });
+	if (__atomic_load_n(&file->load_has_begun, __ATOMIC_RELAXED))
 		return;
-	file->root_fd = target ? target_open_proc(target, "root", O_PATH) : -1;
-	file->load.run = load;
-	workers_run(file->files->workers, &file->load);
+
+	struct load_attempt *attempt = xcalloc(1, sizeof(*attempt));
+
+	*attempt = (struct load_attempt){
+		.job.run = attempt_load,
+		.file = file_get(file),
+		.root_fd = request ? target_open_root_for(request->target, file->owner) : -1,
+	};
+	share_run(request ? request->share : workers_own_share(file->files->workers),
+		  &attempt->job);
 }

@@ -24,7 +24,7 @@ struct file *files_open_vdso(struct files *files);
 /* The same without opening anything, or NULL unless it is known already. */
 struct file *files_recall(struct files *files, const struct mapped_file *mapped);
 struct file *file_get(struct file *file);
-/* May wait for the kernel. Accepts NULL. */
+/* Accepts NULL. */
 void file_put(struct file *file);
 
 /* Until the file is loaded, only the module's names and segments may be used. */
@@ -32,11 +32,18 @@ const struct module *file_module(const struct file *file);
 /* Never reused. It is also the id of its unwind table. */
 u32 file_id(const struct file *file);
 bool file_is_loaded(const struct file *file);
-/*
- * Starts to load the file unless that has begun, looking for debug files in @target's root. Posts
- * @job to @strand when it is loaded. All three may be NULL.
- */
-void file_load(struct file *file, struct target *target, struct strand *strand, struct job *job);
+/* The memory that its names and rules take, or 0 until it is loaded. */
+size_t file_bytes(const struct file *file);
+
+struct file_request {
+	struct target *target; /* in whose root debug files are looked for */
+	struct share *share;   /* which does the work */
+	struct strand *strand; /* gets @job when the file is loaded */
+	struct job *job;
+};
+
+/* Starts to load the file, unless that has begun. @request may be NULL. */
+void file_load(struct file *file, const struct file_request *request);
 
 /* The size of the loaded files' unwind tables. */
 u64 files_table_bytes(const struct files *files);

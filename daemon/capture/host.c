@@ -1,12 +1,11 @@
 #include "daemon/capture/host.h"
 
 #include <bpf/libbpf.h>
-#include <linux/capability.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 #include <sys/utsname.h>
 
 #include "common/hash.h"
+#include "common/privileges.h"
 
 #define FIRST_PID_NAMESPACE 0xEFFFFFFCU
 #define FIRST_USER_NAMESPACE 0xEFFFFFFDU
@@ -59,14 +58,9 @@ static int check_capabilities(struct error *err)
 		{ "CAP_PERFMON", CAP_PERFMON, true },
 		{ "CAP_SYS_PTRACE", CAP_SYS_PTRACE, false },
 	};
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3] = { 0 };
 	char missing[128] = "";
 	int length = 0;
-
-	syscall(SYS_capget, &header, sets);
-
-	u64 held = (u64)sets[1].effective << 32 | sets[0].effective;
+	u64 held = privileges_held();
 
 	for (size_t i = 0; i < ARRAY_SIZE(needed); i++)
 		if (!(held >> needed[i].number & 1) &&

@@ -6,6 +6,9 @@
 
 /* Past this many, a process's names are forgotten, and those still in use are read again. */
 #define MAX_KNOWN_FRAMES 65536
+#define MAX_KNOWN_BYTES (32 << 20)
+/* Names that stacks hold on to can't be forgotten, so they have an end. */
+#define MAX_NAME_STORE_BYTES (128 << 20)
 /* Kinds of key beyond those of raw frames. */
 #define KEY_KERNEL RAW_KIND_MASK
 
@@ -39,12 +42,23 @@ void naming_clear(struct naming *naming)
 	vec_free(&naming->frames);
 	profile_free(MOVE(naming->source.frames));
 	vec_free(&naming->source.ids);
+	naming->name_count = naming->name_bytes = 0;
 }
 
 static u32 frame_id(struct naming *naming, const struct named_frame *frame)
 {
+	static const struct named_frame marker = { "[broken:too-many-names]", "", 0, FRAME_MARKER };
+
 	naming->source.frames = naming->source.frames ?: profile_new(EVENT_OTHER);
-	return profile_add_frame(naming->source.frames, frame);
+
+	u32 id = profile_add_frame(naming->source.frames,
+				   naming->name_bytes < MAX_NAME_STORE_BYTES ? frame : &marker);
+
+	if (id == naming->name_count) {
+		naming->name_count++;
+		naming->name_bytes += frame_bytes(profile_frame(naming->source.frames, id));
+	}
+	return id;
 }
 
 static const struct known_frame *recall(const struct naming *naming, const struct raw_frame *key)
@@ -270,6 +284,6 @@ void naming_submit(struct naming *naming, const struct stack_record *record,
 	if (naming->keeps_ids && HASH_COUNT(naming->known) >= MAX_KNOWN_FRAMES)
 		hash_free(naming->known, free);
 	else if (!naming->keeps_ids && (HASH_COUNT(naming->known) >= MAX_KNOWN_FRAMES ||
-					naming->source.ids.count >= MAX_KNOWN_FRAMES))
+					naming->name_bytes >= MAX_KNOWN_BYTES))
 		naming_clear(naming);
 }

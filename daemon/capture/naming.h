@@ -10,7 +10,8 @@ struct naming {
 	struct frame_source source;
 	bool keeps_ids; /* since stacks are held on to */
 	struct known_frame *known;
-	VEC(u32) frames; /* ids of the stack that is being named, the leaf first */
+	size_t name_count, name_bytes; /* in the source */
+	VEC(u32) frames;	       /* ids of the stack that is being named, the leaf first */
 };
 
 void naming_clear(struct naming *naming);

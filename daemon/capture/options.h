@@ -30,6 +30,7 @@ struct capture_options {
 
 	VEC(u32) pids;
 	VEC(struct selection) selections; /* a process need match only one */
+	bool writes_no_file;		  /* so it needs no privilege for that */
 	bool awaits_targets;		  /* so it is no error if none matches yet */
 	char **command;			  /* ends with NULL; or NULL itself */
 	const char *user;

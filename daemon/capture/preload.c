@@ -32,7 +32,7 @@ void preload_jvm_of(struct files *files, const char *program)
 		struct file *file = fd < 0 ? NULL : files_open(files, fd, path);
 
 		if (file)
-			file_load(file, NULL, NULL, NULL);
+			file_load(file, NULL);
 		file_put(file);
 	}
 }

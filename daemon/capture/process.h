@@ -12,6 +12,10 @@
 
 /* Stacks that wait for a worker, or for a file to load. Past this they are counted as lost. */
 #define MAX_BACKLOG_BYTES (64 << 20)
+#define MAX_USER_BACKLOG_BYTES (256 << 20)
+/* One process's share of BPF's 4,096 unwind tables, and of the memory for rules and names. */
+#define MAX_LOADED_FILES 2048
+#define MAX_LOADED_FILE_BYTES (512 << 20)
 
 /* What all processes share. It outlives them. */
 struct process_context {

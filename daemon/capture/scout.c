@@ -57,7 +57,7 @@ void scout_look_at(struct scout *scout, u32 pid)
 	struct look *look = xcalloc(1, sizeof(*look));
 
 	*look = (struct look){ .job.run = run_look, .scout = scout, .pid = pid };
-	workers_run(scout->workers, &look->job);
+	share_run(workers_share(scout->workers, target_user(pid)), &look->job);
 }
 
 /* A process that makes us wait must hold up no other, and only a JVM's command line is read. */

@@ -6,6 +6,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/privileges.h"
 #include "daemon/capture/endings.h"
 #include "daemon/capture/launch.h"
 #include "daemon/capture/leaks/tracer.h"
@@ -38,6 +39,7 @@ struct session {
 	struct timers timers;
 	struct launch launch;
 	struct endings endings;
+	FILE *kallsyms, *modules; /* what they show is settled when they are opened */
 	int epoll_fd;
 	u64 start_ns, round_end_ns;
 	/* What earlier windows have had. */
@@ -98,12 +100,30 @@ static int open_feeds(struct session *session, struct error *err)
 	if (changes_open(session->epoll_fd, !changes_can_wait(&session->options), &session->changes,
 			 err) < 0)
 		return err->code;
+	if (event_uses_timers(session->options.event) &&
+	    timers_open(&session->timers, session->options.interval_ns,
+			bpf_program__fd(bpf->progs.on_cpu_tick), err) < 0)
+		return err->code;
+	if (session->options.event != EVENT_LEAKS) {
+		session->kallsyms = fopen("/proc/kallsyms", "re");
+		session->modules = fopen("/proc/modules", "re");
+	}
 	return endings_arm(&session->endings, session->epoll_fd, err);
+}
+
+static u64 privileges_needed(const struct capture_options *options)
+{
+	bool has_probes = options->event == EVENT_LEAKS || event_uses_jvm_probes(options->event);
+
+	return PRIVILEGES_CAPTURE | (has_probes ? PRIVILEGES_PROBE : 0) |
+	       (options->writes_no_file ? 0 : PRIVILEGES_FILES) |
+	       (options->command ? CAPABILITY(KILL) : 0);
 }
 
 static int create_context(struct session *session, struct error *err)
 {
 	struct process_context *context = &session->context;
+	bool has_rivals = session->options.selections.count || session->options.pids.count > 1;
 	struct rlimit descriptors;
 
 	/* One for each mapped file, each probe and each CPU. */
@@ -113,7 +133,9 @@ static int create_context(struct session *session, struct error *err)
 	context->workers = workers_new();
 	context->files = files_new(context->workers, bpf_map__fd(context->bpf->maps.unwind_tables));
 	context->label_cache = label_cache_new();
-	context->collector = collector_new(session->options.event, session->options.per_thread);
+	context->collector =
+		collector_new(session->options.event, session->options.per_thread,
+			      has_rivals ? PROFILE_SHARE_BYTES : PROFILE_SOLE_SHARE_BYTES);
 	context->event = session->options.event;
 	if (context->event == EVENT_CPU)
 		return 0;
@@ -125,26 +147,27 @@ static int create_context(struct session *session, struct error *err)
 			  err);
 }
 
-static void read_kernel_symbols(struct process_context *context)
+static void read_kernel_symbols(struct session *session)
 {
-	SCOPED(file) FILE *kallsyms = fopen("/proc/kallsyms", "re");
-	SCOPED(file) FILE *modules = fopen("/proc/modules", "re");
+	struct process_context *context = &session->context;
+	SCOPED(file) FILE *kallsyms = MOVE(session->kallsyms);
+	SCOPED(file) FILE *modules = MOVE(session->modules);
 
 	context->kernel = kernel_symbols_read(kallsyms, modules);
 	if (kernel_symbols_are_hidden(context->kernel))
 		collector_warn(context->collector, KERNEL_HIDDEN_WARNING);
 }
 
-/* Waits for the workers for as long as they get somewhere. */
+/* Waits for the workers for as long as they get somewhere, but a target can't string us along. */
 static bool drain(struct workers *workers)
 {
-	u64 finished;
+	u64 finished, end_ns = now_ns() + NEEDED_FILE_PATIENCE_NS;
 
 	do {
 		finished = workers_finished_jobs(workers);
 		if (workers_drain(workers, PATIENCE_NS))
 			return true;
-	} while (workers_finished_jobs(workers) != finished);
+	} while (workers_finished_jobs(workers) != finished && now_ns() < end_ns);
 	return false;
 }
 
@@ -209,16 +232,13 @@ static int start_sampling(struct session *session, struct error *err)
 	struct process_context *context = &session->context;
 	u64 begin_ns = now_ns();
 
-	read_kernel_symbols(context);
+	read_kernel_symbols(session);
 	workers_drain(context->workers, PREPARE_NS - MIN(now_ns() - begin_ns, PREPARE_NS));
 	/* Probes and sweeps need the JVM itself. */
 	if (context->triggers && await_files(session) && session->options.pids.count &&
 	    triggers_check(context->triggers, session->info.target, err) < 0)
 		return err->code;
-	if (event_uses_timers(context->event) &&
-	    timers_start(&session->timers, session->options.interval_ns,
-			 bpf_program__fd(context->bpf->progs.on_cpu_tick), err) < 0)
-		return err->code;
+	timers_start(&session->timers);
 	if (context->triggers)
 		triggers_start(context->triggers);
 	return session->launch.pid ? launch_exec(&session->launch, false, err) : 0;
@@ -257,7 +277,10 @@ static int start(struct session *session, struct error *err)
 		return err->code;
 	capture_options_describe(options, session->launch.pid, session->info.target,
 				 sizeof(session->info.target));
-	if (open_feeds(session, err) < 0 || create_context(session, err) < 0)
+	if (open_feeds(session, err) < 0)
+		return err->code;
+	privileges_keep(privileges_needed(options));
+	if (create_context(session, err) < 0)
 		return err->code;
 	tracker_init(&session->tracker, &session->context, session->changes);
 	if (add_targets(session, err) < 0)

@@ -13,7 +13,7 @@ u64 timers_period_ns(u64 interval_ns)
 	return interval_ns - interval_ns / PERIOD_SKEW_DIVISOR;
 }
 
-int timers_start(struct timers *timers, u64 interval_ns, int program_fd, struct error *err)
+int timers_open(struct timers *timers, u64 interval_ns, int program_fd, struct error *err)
 {
 	timers->period_ns = timers_period_ns(interval_ns);
 
@@ -36,11 +36,16 @@ int timers_start(struct timers *timers, u64 interval_ns, int program_fd, struct 
 		if (fd < 0)
 			return error_errno(err, "start the timer on CPU %d", cpu);
 		vec_push(&timers->fds, fd);
-		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) < 0 ||
-		    ioctl(fd, PERF_EVENT_IOC_ENABLE, 0) < 0)
+		if (ioctl(fd, PERF_EVENT_IOC_SET_BPF, program_fd) < 0)
 			return error_errno(err, "attach to the timer on CPU %d", cpu);
 	}
 	return 0;
+}
+
+void timers_start(const struct timers *timers)
+{
+	vec_for_each(fd, &timers->fds)
+		ioctl(*fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 void timers_stop(struct timers *timers)

@@ -9,8 +9,9 @@ struct timers {
 	u64 period_ns;
 };
 
-/* Runs the BPF program @program_fd about every @interval_ns, and sets the true period. */
-int timers_start(struct timers *timers, u64 interval_ns, int program_fd, struct error *err);
+/* Once started, they run the BPF program @program_fd about every @interval_ns. Sets the period. */
+int timers_open(struct timers *timers, u64 interval_ns, int program_fd, struct error *err);
+void timers_start(const struct timers *timers);
 void timers_stop(struct timers *timers);
 /* The time between ticks for which a user asks with @interval_ns. */
 u64 timers_period_ns(u64 interval_ns);

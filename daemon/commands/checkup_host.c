@@ -33,8 +33,8 @@ static void check_sampling(void)
 	struct error err;
 
 	if (programs_load(&options, &bpf, &err) < 0 ||
-	    timers_start(&timers, options.interval_ns, bpf_program__fd(bpf->progs.on_cpu_tick),
-			 &err) < 0)
+	    timers_open(&timers, options.interval_ns, bpf_program__fd(bpf->progs.on_cpu_tick),
+			&err) < 0)
 		checkup_print(HEALTH_FAULT, "record", "%s", err.text);
 	else
 		checkup_print(HEALTH_OK, "record", "the programs load, and timers run on %zu CPUs",

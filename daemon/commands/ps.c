@@ -97,7 +97,7 @@ static void start_inspection(u32 pid, void *context)
 	struct inspection *inspection = xcalloc(1, sizeof(*inspection));
 
 	*inspection = (struct inspection){ .job.run = inspect, .listing = context, .pid = pid };
-	workers_run(inspection->listing->workers, &inspection->job);
+	share_run(workers_share(inspection->listing->workers, target_user(pid)), &inspection->job);
 }
 
 static int compare_rows(const void *a, const void *b)

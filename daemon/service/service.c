@@ -8,6 +8,7 @@
 #include "common/clock.h"
 #include "common/lock.h"
 #include "common/log.h"
+#include "common/privileges.h"
 #include "daemon/capture/host.h"
 #include "daemon/service/http/server.h"
 #include "daemon/service/leak_watch.h"
@@ -250,6 +251,9 @@ int service_run(const struct service_plan *plan, const struct config *config)
 	const struct sampler *cpu = &service->samplers[EVENT_CPU];
 	struct error err;
 
+	/* Children get theirs from us, and a command is to have all that it would have had. */
+	if (!plan->command)
+		privileges_keep(PRIVILEGES_START_CAPTURE | PRIVILEGES_FILES);
 	service->plan = plan;
 	service->signal_fd = take_signals();
 	pthread_mutex_init(&service->status.lock, NULL);

@@ -52,7 +52,8 @@ spec:
               drop: [ALL]
               # The systemd unit says what each is for. It has limits in place of the last two,
               # which a pod can't set.
-              add: [SYS_ADMIN, SYS_PTRACE, DAC_READ_SEARCH, SYSLOG, IPC_LOCK, SYS_NICE]
+              add: [SYS_ADMIN, BPF, PERFMON, CHECKPOINT_RESTORE, SYS_PTRACE, DAC_READ_SEARCH,
+                    SYSLOG, IPC_LOCK, SYS_NICE]
             # The runtimes' own filters allow bpf and perf_event_open to SYS_ADMIN.
             seccompProfile:
               type: RuntimeDefault

@@ -29,18 +29,25 @@ def require_offsets(command, original):
     assert not profile.frames & set(BURNER_SPIN)
 
 
-def with_build_id_folder(tmp_path, symbols_of):
+def with_build_id_folder(tmp_path, symbols_of, *unshare_flags):
     """A command whose /usr/lib is a folder of ours, which a static program does not mind."""
     original, program = NATIVE / "burner-static", tmp_path / "program"
     digits = re.search(r"Build ID: (\w+)", tool("readelf", "--notes", original))[1]
     split(original, program, tmp_path / f"debug/.build-id/{digits[:2]}/{digits[2:]}.debug",
           symbols_of)
-    return ["unshare", "--mount", "sh", "-c", 'mount --bind "$0" /usr/lib && exec "$1"', tmp_path,
-            program]
+    return ["unshare", "--mount", *unshare_flags, "sh", "-c",
+            'mount --bind "$0" /usr/lib && exec "$1"', tmp_path, program]
 
 
 def test_debug_file_is_found_by_build_id_in_the_targets_own_mounts(tmp_path):
     require_names(with_build_id_folder(tmp_path, NATIVE / "burner-static"))
+
+
+def test_debug_file_is_not_taken_from_a_user_namespace_that_does_not_own_the_program(tmp_path):
+    """Whoever made the namespace could have put it there, and a file's names are shared."""
+    command = with_build_id_folder(tmp_path, NATIVE / "burner-static", "--map-root-user")
+    shutil.chown(tmp_path / "program", "nobody")
+    require_offsets(command, NATIVE / "burner-static")
 
 
 def test_debug_file_under_the_wrong_build_id_is_refused(tmp_path):

@@ -189,7 +189,7 @@ static int open_code(struct target *target, struct code_view *code, struct error
 		return err->code;
 	vec_for_each(mapping, &space->mappings)
 		if (mapping->file)
-			file_load(mapping->file, NULL, NULL, NULL);
+			file_load(mapping->file, NULL);
 	workers_drain(workers, 60 * NS_PER_S);
 	*code = (struct code_view){ .target = target,
 				    .space = space,

@@ -110,7 +110,7 @@ TEST(own_mappings_are_as_the_loader_made_them)
 	assert_null(address_space_find(space, (u64)&err));
 
 	assert_int_equal(mapping_for_walker(mapping, TABLE_OPAQUE).table.id, TABLE_PENDING);
-	file_load(mapping->file, NULL, NULL, NULL);
+	file_load(mapping->file, NULL);
 	assert_true(workers_drain(workers, 60 * NS_PER_S));
 	assert_int_equal(mapping_for_walker(mapping, TABLE_OPAQUE).table.id,
 			 file_id(mapping->file));

@@ -53,7 +53,7 @@ static const struct walked *walk(const struct snapshot *snapshot)
 	struct replay replay = { .code = &code, .stack = &stack };
 
 	for (replay_run(&replay); replay.needed_file; replay_run(&replay)) {
-		file_load(replay.needed_file, NULL, NULL, NULL);
+		file_load(replay.needed_file, NULL);
 		assert_true(workers_drain(workers, 60 * NS_PER_S));
 	}
 	assert_in_range(replay.frame_count, 1, ARRAY_SIZE(walked.frames));

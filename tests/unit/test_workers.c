@@ -36,7 +36,7 @@ TEST(stuck_strands_delay_only_their_own_jobs)
 	static struct job stuck[STRANDS], behind[STRANDS], other;
 
 	for (int i = 0; i < STRANDS; i++) {
-		struct strand *strand = strand_new(workers, false);
+		struct strand *strand = strand_new(workers_own_share(workers), false);
 
 		stuck[i].run = get_stuck;
 		behind[i].run = report;
@@ -59,6 +59,29 @@ TEST(stuck_strands_delay_only_their_own_jobs)
 		assert_int_equal(sem_trywait(&has_run), 0);
 }
 
+TEST(one_users_stuck_strands_leave_workers_for_another)
+{
+	static struct job stuck[MAX_WORKERS], other = { .run = report };
+
+	/* Subordinate ids are one user's, too. */
+	for (u32 i = 0; i < MAX_WORKERS; i++) {
+		stuck[i].run = get_stuck;
+		share_run(workers_share(workers, 131072 + i), &stuck[i]);
+	}
+	for (int i = 0; i < MAX_WORKERS_PER_USER; i++)
+		assert_true(some_job_ran());
+	share_run(workers_share(workers, 1000), &other);
+	assert_true(some_job_ran());
+	assert_false(workers_drain(workers, 10 * NS_PER_MS));
+	assert_int_equal(sem_trywait(&has_run), -1);
+
+	for (int i = 0; i < MAX_WORKERS; i++)
+		sem_post(&may_end);
+	for (int i = MAX_WORKERS_PER_USER; i < MAX_WORKERS; i++)
+		assert_true(some_job_ran());
+	assert_true(workers_drain(workers, PATIENCE_S * NS_PER_S));
+}
+
 struct counting_job {
 	struct job job;
 	int *counter, seen;
@@ -79,7 +102,7 @@ TEST(jobs_of_one_strand_run_in_order)
 	u64 finished = workers_finished_jobs(workers);
 
 	for (int i = 0; i < STRANDS; i++)
-		strands[i] = strand_new(workers, false);
+		strands[i] = strand_new(workers_own_share(workers), false);
 	for (int turn = 0; turn < JOBS_PER_STRAND; turn++) {
 		for (int i = 0; i < STRANDS; i++) {
 			jobs[turn][i] = (struct counting_job){ { .run = count }, &counters[i], -1 };
@@ -99,7 +122,7 @@ TEST(jobs_of_one_strand_run_in_order)
 TEST(held_strand_waits_for_its_release_even_if_closed)
 {
 	static struct job job = { .run = report };
-	struct strand *strand = strand_new(workers, true);
+	struct strand *strand = strand_new(workers_own_share(workers), true);
 
 	strand_post(strand, &job);
 	strand_close(strand);
@@ -113,6 +136,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(stuck_strands_delay_only_their_own_jobs),
+		cmocka_unit_test(one_users_stuck_strands_leave_workers_for_another),
 		cmocka_unit_test(jobs_of_one_strand_run_in_order),
 		cmocka_unit_test(held_strand_waits_for_its_release_even_if_closed),
 	};

@@ -163,7 +163,7 @@ struct estate *estate_new(u32 pid, u64 sample_bytes, struct workers *workers,
 {
 	struct estate *estate = xcalloc(1, sizeof(*estate));
 
-	estate->strand = strand_new(workers, false);
+	estate->strand = strand_new(workers_share(workers, target_user(pid)), false);
 	estate->collector = collector;
 	estate->limbo.sample_bytes = sample_bytes;
 	target_init(&estate->target, pid);

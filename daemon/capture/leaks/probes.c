@@ -171,6 +171,7 @@ static void drop(struct probe_set *set)
 
 bool probes_add(struct probes *probes, u32 pid, struct file *file, const struct plan *plan)
 {
+	struct share *share = workers_share(probes->workers, target_user(pid));
 	LOCKED(&probes->lock);
 
 	if (probes->uprobes->bpf->bss->ledger_is_frozen)
@@ -192,7 +193,7 @@ bool probes_add(struct probes *probes, u32 pid, struct file *file, const struct 
 					   .pid = pid,
 					   .file = file_get(file),
 					   .plan = plan,
-					   .strand = strand_new(probes->workers, false) };
+					   .strand = strand_new(share, false) };
 		post(set);
 		return true;
 	}

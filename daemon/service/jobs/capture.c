@@ -120,6 +120,7 @@ static struct capture_options options_of(const struct order *order, char **comma
 		.per_thread = order->capture.per_thread,
 		.allow_unsafe_kernel = order->capture.allow_unsafe_kernel,
 		.awaits_targets = true,
+		.writes_no_file = true,
 		.command = command,
 		.user = *order->user ? order->user : NULL,
 	};
@@ -158,9 +159,13 @@ int job_capture(const struct order *order, char **command)
 	const char *target = session_info(sender.session)->target;
 
 	uplink_send(MESSAGE_READY, target, strlen(target), sender.session);
-	sender.strand = strand_new(sender.workers, false);
+	sender.strand = strand_new(workers_own_share(sender.workers), false);
 	post(&sender, order->kind == ORDER_TRACE ? trace(&sender, order->leak_watch.report_ns)
 						 : sample(&sender, order->capture.window_ns));
 	workers_drain(sender.workers, SEND_PATIENCE_NS);
-	return session_close(sender.session);
+
+	int status = session_close(sender.session);
+
+	uplink_close();
+	return status;
 }

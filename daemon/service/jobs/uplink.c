@@ -57,6 +57,11 @@ void uplink_send_profile(const struct profile *profile, struct session *session)
 	uplink_send(MESSAGE_PROFILE, bytes, size, session);
 }
 
+void uplink_close(void)
+{
+	shutdown(CHILD_FD, SHUT_RDWR);
+}
+
 int uplink_fail(const struct error *err)
 {
 	uplink_send(MESSAGE_FAILED, err->text, strlen(err->text), NULL);

@@ -10,5 +10,7 @@ int uplink_open(struct order *order, struct error *err);
 /* @session may be NULL. These wait for the daemon to read. */
 void uplink_send(enum message_kind kind, const void *bytes, size_t size, struct session *session);
 void uplink_send_profile(const struct profile *profile, struct session *session);
+/* Says that all is sent. Exiting would not, while a thread is stuck in the kernel. */
+void uplink_close(void);
 /* Gives the exit status. */
 int uplink_fail(const struct error *err);

@@ -3,6 +3,7 @@
 
 #include "common/clock.h"
 #include "common/hash.h"
+#include "common/privileges.h"
 #include "daemon/capture/workers.h"
 #include "daemon/profile/growth.h"
 #include "daemon/service/jobs/uplink.h"
@@ -105,7 +106,7 @@ static void look_at(u32 pid, void *context)
 	if (is_busy(subject) || subject->is_gone)
 		return;
 	subject->is_busy = true;
-	workers_run(watcher->workers, &subject->job);
+	share_run(workers_share(watcher->workers, target_user(pid)), &subject->job);
 	for (u64 end_ns = now_ns() + PATIENCE_NS; is_busy(subject) && now_ns() < end_ns;)
 		workers_drain(watcher->workers, NS_PER_MS);
 	if (is_busy(subject))
@@ -138,6 +139,7 @@ int job_watch_growth(const struct order *order)
 	struct watcher watcher = { .order = order, .workers = workers_new() };
 	struct error err;
 
+	privileges_keep(PRIVILEGES_READ_TARGETS);
 	if (!target->pid_count &&
 	    selector_new(target->selection_count ? target->selections : &jvms,
 			 MAX(target->selection_count, 1), true, &watcher.selector, &err) < 0)

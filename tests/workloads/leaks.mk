@@ -11,7 +11,7 @@ WAY_FLAGS_prefixed := $(foreach name,$(JEMALLOC_NAMES),-D$(name)=own_$(name))
 LEAK_PROGRAMS := $(addprefix allocator-,static musl musl-static jemalloc tcmalloc prefixed) \
 	thrower leak-go
 
-workloads: $(addprefix $(WORKLOADS)/,churner mapper pooler)
+workloads: $(addprefix $(WORKLOADS)/,churner mapper pooler libother_kernel.so)
 native-workloads: $(addprefix $(NATIVE)/,$(LEAK_PROGRAMS))
 $(addprefix $(NATIVE)/,$(LEAK_PROGRAMS) libprefixed.a): | $(NATIVE)/
 
@@ -28,3 +28,7 @@ $(NATIVE)/thrower: tests/workloads/c/thrower.cc $(NATIVE_COMMON)
 
 $(NATIVE)/leak-go: tests/workloads/go/leak.go
 	CGO_ENABLED=1 GOCACHE=$(abspath $(NATIVE))/go-cache go build -o $@ $<
+
+$(WORKLOADS)/libother_kernel.so: tests/workloads/c/other_kernel.c
+	@mkdir -p $(@D)
+	$(CC) $(WORKLOAD_FLAGS) -shared -fPIC -o $@ $<

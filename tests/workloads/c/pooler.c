@@ -4,8 +4,11 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <setjmp.h>
+#include <signal.h>
 #include <stddef.h>
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <ucontext.h>
@@ -13,6 +16,7 @@
 #include "commands.h"
 #include "keep_frame.h"
 
+#define PAGE_BYTES 4096
 #define FIBERS 4
 #define FIBER_STACK_BYTES (64 << 10)
 #define ALLOW(call)                                            \
@@ -27,6 +31,7 @@ static void *volatile sink;
 static ucontext_t scheduler, fibers[FIBERS];
 static long running_fiber, fiber_blocks, fiber_block_bytes;
 static jmp_buf escape;
+static void **locked_page, **return_slot, *volatile seen_return_address;
 
 KEEP_FRAME void *pool_get(struct pool *pool, long size)
 {
@@ -128,6 +133,33 @@ static KEEP_FRAME void keep_after_longjmp(long count, long size)
 	}
 }
 
+static KEEP_FRAME void find_return_slot(void)
+{
+	return_slot = (void **)__builtin_frame_address(0) + 1;
+}
+
+static void look_and_unlock(int number)
+{
+	seen_return_address = *return_slot;
+	/* NOLINTNEXTLINE(bugprone-signal-handler): it is a bare system call. */
+	mprotect(locked_page, PAGE_BYTES, PROT_READ | PROT_WRITE);
+}
+
+/* The store of the result faults, which gives a look at the stack from inside the allocator. */
+static KEEP_FRAME void check_return_address(long size, long unused)
+{
+	Dl_info object;
+
+	locked_page = mmap(NULL, PAGE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	signal(SIGSEGV, look_and_unlock);
+	find_return_slot();
+	if (posix_memalign(locked_page, 64, size) || !seen_return_address)
+		errx(EXIT_FAILURE, "cannot look into the allocator");
+	signal(SIGSEGV, SIG_DFL);
+	munmap(locked_page, PAGE_BYTES);
+	puts(dladdr(seen_return_address, &object) ? "intact" : "swapped");
+}
+
 static KEEP_FRAME void confine(long unused, long also_unused)
 {
 	struct sock_filter rules[] = {
@@ -173,6 +205,7 @@ int main(int argc, char **argv)
 		{ "keep_handles", keep_handles }, /* OPENED CLOSED */
 		{ "keep_in_fibers", keep_in_fibers },
 		{ "keep_after_longjmp", keep_after_longjmp },
+		{ "check_return_address", check_return_address }, /* SIZE */
 		{ "confine", confine },
 		{ "keep_malloc", keep_malloc },
 		{ "keep_mimalloc", keep_mimalloc },

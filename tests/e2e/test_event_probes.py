@@ -108,6 +108,16 @@ def test_safepoints_wait_for_the_loop_without_polls(jdk):
     assert count and int(count[1]) >= 10, result.stderr
 
 
+def test_probes_go_into_the_mapped_libjvm_and_not_its_replacement(one_jdk, tmp_path):
+    copy = copy_jdk(one_jdk, tmp_path / "jdk")
+    with start_java(copy, "Allocating", *SMALL_TLABS) as jvm:
+        strip_libjvm(copy)
+        with record_event(jvm, "alloc", "--budget", "off") as capture:
+            truth = jvm.run("allocate", 200)
+            allocated = capture.stop().profile.under("workloads/Allocating.allocate")
+    assert allocated.total == pytest.approx(sum(map(int, truth.values())), rel=0.2), allocated
+
+
 def test_stripped_libjvm_names_the_symbol_and_its_package(one_jdk, tmp_path):
     copy = copy_jdk(one_jdk, tmp_path / "java-99-openjdk")
     strip_libjvm(copy)

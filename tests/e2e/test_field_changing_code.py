@@ -2,11 +2,13 @@
 
 import os
 import shutil
+import signal
 
 import pytest
 
 from harness import mixstack
 from harness.folded import has_chain, is_whole
+from harness.isolation import Container, with_tmp
 from harness.native import (BURNER_SPIN, NATIVE, SERVING, as_offsets, record_commands,
                             record_from_launch, require_chain, tool, user_frames,
                             without_process_names)
@@ -59,6 +61,51 @@ def test_library_deleted_as_soon_as_it_is_loaded(loader, folder):
         (folder / "libalpha.so").unlink()
         loader.run("alpha", 200)
         require_chain(capture.stop().profile, ALPHA)
+
+
+def test_container_is_named_from_its_own_library_and_not_the_hosts(folder):
+    host = folder / "host"
+    host.mkdir()
+    shutil.copy(mixstack.BINARY, host / "mixstack")
+    shutil.copy(NATIVE / "libomega.so", host / "libalpha.so")
+    with Container(folder, "env", "-C", "/tmp", "./loader") as loader:
+        loader.run("load", 0)
+        with mixstack.Capture("record", "-p", loader.outer_pid, "-i", "1ms",
+                              program=[*with_tmp(host), "/tmp/mixstack"]) as capture:
+            loader.run("alpha", 200)
+            require_chain(capture.stop().profile, ALPHA)
+
+
+def replace_with(make):
+    def replace(path):
+        path.unlink()
+        make(path)
+    return replace
+
+
+@pytest.mark.parametrize("spoil", [
+    pytest.param(replace_with(os.mkfifo), id="fifo"),
+    pytest.param(replace_with(os.mkdir), id="folder"),
+    pytest.param(lambda path: os.truncate(path, 0), id="emptied"),
+    pytest.param(lambda path: os.truncate(path, path.stat().st_size // 2), id="halved"),
+])
+def test_library_that_is_spoiled_before_it_is_read_costs_only_its_own_names(loader, folder, burner,
+                                                                            spoil):
+    with mixstack.Capture("record", "-p", f"{loader.pid},{burner.pid}", "-i", "10ms") as capture:
+        capture.settle().send_signal(signal.SIGSTOP)
+        os.waitid(os.P_PID, capture.pid, os.WSTOPPED)
+        loader.run("load", 0)
+        loader.run("alpha", 100)
+        # Once the library is unloaded, only its path leads to it.
+        loader.run("load", 1)
+        spoil(folder / "libalpha.so")
+        capture.send_signal(signal.SIGCONT)
+        burner.run("spin", 300)
+        result = capture.stop()
+    assert result.summary.losses == "none lost"
+    assert result.profile.under("loader").total == pytest.approx(10, abs=5)
+    assert "omega_work" not in result.profile.frames, result.profile
+    assert result.profile.with_chain(*BURNER_SPIN[:-1]).total == pytest.approx(30, rel=0.3)
 
 
 def test_stripped_static_function_is_not_named_for_an_exported_one(loader, folder):

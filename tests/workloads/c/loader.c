@@ -3,11 +3,16 @@
 #include <err.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "burn.h"
 #include "commands.h"
 #include "keep_frame.h"
+
+#define GENERATED_AT ((void *)0x10000000)
 
 static void *library;
 static void (*plugin_run)(long cpu_ms);
@@ -44,6 +49,23 @@ static KEEP_FRAME void run_turns(long cpu_ms, long turns)
 	}
 }
 
+/* Runs code that has no file, as a JIT does, at an address that a perf map can know beforehand. */
+static KEEP_FRAME void run_generated(long cpu_ms, long unused)
+{
+	/* push %rbp; mov %rsp, %rbp; 1: dec %rdi; jnz 1b; pop %rbp; ret */
+	static const char code[] = "\x55\x48\x89\xe5\x48\xff\xcf\x75\xfb\x5d\xc3";
+	static void (*count_down)(long);
+
+	if (!count_down) {
+		if (mmap(GENERATED_AT, sizeof(code), PROT_READ | PROT_WRITE | PROT_EXEC,
+			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0) == MAP_FAILED)
+			err(EXIT_FAILURE, "map the code");
+		count_down = memcpy(GENERATED_AT, code, sizeof(code));
+	}
+	for (long end_us = burned_us_after(cpu_ms); burned_us() < end_us;)
+		count_down(1000000);
+}
+
 static KEEP_FRAME void run_exec(long unused, long unused_too)
 {
 	execl("./next", "next", NULL);
@@ -75,6 +97,7 @@ int main(int argc, char **argv)
 		{ "alpha", run_alpha },	      /* CPU_MS */
 		{ "omega", run_omega },	      /* CPU_MS */
 		{ "turns", run_turns },	      /* CPU_MS_EACH TURNS */
+		{ "jit", run_generated },     /* CPU_MS */
 		{ "exec", run_exec },	      /* says "ready" again, and not "done" */
 		{ "children", run_children }, /* COUNT BY_FORK */
 		{ 0 },

@@ -1,12 +1,14 @@
 """Each allocator, however the program came by it, through each of its entry points."""
 
+import os
 import shutil
+from pathlib import Path
 
 import pytest
 
 from harness import mixstack
 from harness.folded import is_whole
-from harness.native import NATIVE, tool
+from harness.native import NATIVE, tool, without_process_names
 from harness.slow_file import hold_opens
 from harness.workload import WORKLOADS, Workload, start_native
 
@@ -51,7 +53,9 @@ def require_exact(profile, kept):
 @pytest.mark.parametrize("way", WAYS)
 def test_live_bytes_are_exact_while_threads_race(way):
     allocator, command, flags = WAYS[way]
-    result = trace(command, [*KEPT, *TIDY, ("race", 40, 777)], *flags)
+    # The first round leaves the report only if each block was entered under its true address.
+    freed = [*KEPT, ("release", sum(count for _, count, _ in KEPT))]
+    result = trace(command, [*freed, *KEPT, *TIDY, ("race", 40, 777)], *flags)
     require_exact(result.profile, [*KEPT, ("racer", 8 * 40, 777)])
     assert f"allocator: {allocator}" in result.stderr or f", {allocator};" in result.stderr
     assert "incomplete" not in result.stderr
@@ -79,6 +83,23 @@ def test_allocator_that_is_loaded_later_is_traced():
     assert result.profile.with_chain("keep_mimalloc", "malloc").total == 100 * 3000
     assert "its first blocks are missing" in result.stderr
     assert "mimalloc" in result.stderr.partition("allocator: ")[2]
+
+
+def test_probes_follow_the_c_library_that_each_process_has_mapped(tmp_path):
+    libc, upgrade = tmp_path / "libc.so.6", tmp_path / "upgrade"
+    installed = tool("cc", "-print-file-name=libc.so.6").strip()
+    shutil.copy(installed, libc)
+    shutil.copy(installed, upgrade)
+    command = ["env", f"LD_LIBRARY_PATH={tmp_path}", WORKLOADS / "allocator"]
+    with Workload(command) as old:
+        os.replace(upgrade, libc)
+        assert f"{libc} (deleted)" in Path(f"/proc/{old.pid}/maps").read_text()
+        with Workload(command) as new, mixstack.Capture(
+                "leaks", "-p", f"{old.pid},{new.pid}", *mixstack.EVERY_BLOCK) as capture:
+            old.run("keep_malloc", 10, 1000)
+            new.run("keep_calloc", 20, 1000)
+            profile = without_process_names(capture.stop().profile)
+    require_exact(profile, [("keep_malloc", 10, 1000), ("keep_calloc", 20, 1000)])
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """What the report says when tracing has to back off, or can't keep up."""
 
+import re
 import signal
 import time
 
@@ -24,6 +25,17 @@ def test_leak_of_a_target_that_allocates_flat_out_is_ranked_first():
     assert [finding.verdict for finding in report.findings].count("suspect") == 1
     assert report.findings[0].verdict == "suspect"
     assert "budget" in report.facts["Incomplete"] and "incomplete" in result.stderr
+
+
+def test_rate_and_cost_of_a_target_that_allocates_flat_out_are_told():
+    with start_native("churner") as churner:
+        with mixstack.leaks(churner, "--budget", "0.1%", "-o", "text") as capture:
+            while "no longer watched" not in capture.stderr:
+                churner.run("churn", 200)
+            churner.run("churn", 200)
+            result = capture.stop()
+    assert re.search(r"[1-9][\d,]* allocations/s .*probes cost [\d.]+% of a core", result.stderr)
+    assert "with --budget off, probes would take" in Report.parse(result.stdout).facts["Incomplete"]
 
 
 @pytest.mark.parametrize("stride", [1, 3999, 1237], ids=["upwards", "downwards", "scattered"])

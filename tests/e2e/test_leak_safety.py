@@ -87,6 +87,17 @@ def test_cpu_samples_among_return_probes_show_the_true_callers():
     assert not profile.matching(r"^\[(uprobes|anonymous)").total
 
 
+def test_allocation_stacks_among_another_tracers_return_probes_show_the_true_callers(allocator):
+    with mixstack.leaks(allocator, *mixstack.EVERY_BLOCK) as first:
+        with mixstack.leaks(allocator, *mixstack.EVERY_BLOCK) as second:
+            allocator.run("keep_malloc", 10, 1000)
+            profiles = [capture.stop().profile for capture in (second, first)]
+    for profile in profiles:
+        assert profile.total == 10_000
+        profile.require(1, lambda stack: is_whole(stack) and stack[-3:] == (
+            "run_line", "keep_malloc", "malloc"))
+
+
 @pytest.mark.parametrize("exits_first", [True, False], ids=["before", "during"])
 def test_tracing_outlives_the_first_thread(exits_first):
     with start_native("churner") as churner:

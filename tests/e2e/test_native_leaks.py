@@ -101,6 +101,17 @@ def test_report_survives_the_target(allocator):
     assert profile.under("main", "keep_malloc", "malloc").total == 10_000
 
 
+def test_blocks_from_before_an_exec_are_no_longer_live(allocator):
+    with mixstack.leaks(allocator, *mixstack.EVERY_BLOCK) as capture:
+        allocator.run("keep_malloc", 10, 1000)
+        allocator.write_line("exec")
+        allocator.wait_for("the next program", lambda: allocator.stdout.count("ready") == 2 or None)
+        allocator.run("keep_calloc", 20, 1000)
+        profile = capture.stop().profile
+    assert not profile.under("keep_malloc").values
+    assert profile.with_chain("keep_calloc", "calloc").total == 20 * 1000
+
+
 def test_command_is_traced_from_its_start(tmp_path):
     output = tmp_path / "leaks.folded"
     result = mixstack.run("leaks", *mixstack.EVERY_BLOCK, "-f", output,

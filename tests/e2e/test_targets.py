@@ -4,7 +4,7 @@ import os
 import secrets
 import shutil
 import signal
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -227,6 +227,22 @@ def test_mixstack_in_a_pid_namespace_refuses_another_namespace_s_proc():
         assert "/proc belongs to another pid namespace" in process.stderr
 
 
+@contextmanager
+def take_over_pid(namespace, capture, owner, command):
+    """Ends `owner`, and starts `command` under its pid. The capture is left stopped."""
+    pid = inner_pid(child_of(owner))
+    # A thread that mixstack started would take the pid.
+    os.kill(child_of(capture), signal.SIGSTOP)
+    # nsenter then stops itself, and continues mixstack when it is continued.
+    os.waitid(os.P_PID, capture.pid, os.WSTOPPED)
+    owner.end_input()
+    owner.wait()
+    namespace.set_next_pid(pid)
+    with Workload(command) as heir:
+        assert inner_pid(child_of(heir)) == pid
+        yield heir
+
+
 def test_recording_does_not_follow_the_next_owner_of_a_pid():
     with ExitStack() as running:
         namespace = running.enter_context(PidNamespace())
@@ -237,20 +253,36 @@ def test_recording_does_not_follow_the_next_owner_of_a_pid():
         capture = running.enter_context(
             record_inside(namespace, "-p", f"{pid},{inner_pid(child_of(keeper))}"))
         first.run("spin", CPU_MS)
-
-        # A thread that mixstack started would take the pid.
-        os.kill(child_of(capture), signal.SIGSTOP)
-        # nsenter then stops itself, and continues mixstack when it is continued.
-        os.waitid(os.P_PID, capture.pid, os.WSTOPPED)
-        first.end_input()
-        first.wait()
-        namespace.set_next_pid(pid)
-        second = running.enter_context(Workload([*namespace.enter, BURNER]))
-        assert inner_pid(child_of(second)) == pid
+        second = running.enter_context(
+            take_over_pid(namespace, capture, first, [*namespace.enter, BURNER]))
         second.run("clock", 50)
         capture.send_signal(signal.SIGCONT)
         second.run("clock", 200)
         require_only_spin(stop_inside(capture).profile)
+
+
+def test_next_owner_of_a_pid_inherits_no_blocks(tmp_path):
+    program = shutil.copy(WORKLOADS / "allocator", tmp_path / unique_name())
+    with ExitStack() as running:
+        namespace = running.enter_context(PidNamespace())
+        # Without randomization, the second is handed the addresses that the first had.
+        command = [*namespace.enter, "setarch", "--addr-no-randomize", program]
+        first = running.enter_context(Workload(command))
+        pid = inner_pid(child_of(first))
+        capture = running.enter_context(mixstack.Capture(
+            "leaks", "--name", f"^{program.name}$", *mixstack.EVERY_BLOCK, "-v",
+            program=[*namespace.enter, mixstack.BINARY]))
+        first.run("keep_malloc", 10, 1000)
+        second = running.enter_context(take_over_pid(namespace, capture, first, command))
+        capture.send_signal(signal.SIGCONT)
+        capture.wait_for("new probes", lambda: capture.stderr.count(
+            f"libc.so.6 in pid {pid} is traced") == 2 or None)
+        second.run("keep_calloc", 10, 1000)
+        second.run("release", 4)
+        profile = stop_inside(capture).profile
+    # A process that has exited keeps what it held.
+    assert profile.under("keep_malloc").total == 10 * 1000
+    assert profile.under("keep_calloc").total == 6 * 1000
 
 
 def test_ps_lists_jvms_and_nothing_else(cgroup, burner):

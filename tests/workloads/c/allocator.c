@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "commands.h"
 #include "keep_frame.h"
@@ -104,6 +105,36 @@ static KEEP_FRAME void keep_valloc(long count, long size)
 		keep(valloc(size));
 }
 
+/* The digits of @path choose the calls, so no two paths have the same stack. */
+static void follow(long path, long size);
+
+#define DEFINE_TURN(name)                                 \
+	static KEEP_FRAME void name(long path, long size) \
+	{                                                 \
+		follow(path, size);                       \
+	}
+
+DEFINE_TURN(north)
+DEFINE_TURN(east)
+DEFINE_TURN(south)
+DEFINE_TURN(west)
+
+static inline __attribute__((always_inline)) void follow(long path, long size)
+{
+	static void (*const turns[])(long, long) = { north, east, south, west };
+
+	if (path)
+		turns[path % 4](path / 4, size);
+	else
+		keep(malloc(size));
+}
+
+static KEEP_FRAME void keep_scattered(long count, long size)
+{
+	for (long path = 0; path < count; path++)
+		follow(path, size);
+}
+
 /* Each takes what another put down, and so is often handed an address just given up. */
 static KEEP_FRAME void tidy_race(long rounds, unsigned int *seed)
 {
@@ -184,6 +215,12 @@ static KEEP_FRAME void release(long count, long unused)
 		free(kept[--kept_count]);
 }
 
+static KEEP_FRAME void start_over(long unused, long also_unused)
+{
+	execl("/proc/self/exe", "allocator", NULL);
+	err(EXIT_FAILURE, "start over");
+}
+
 int main(int argc, char **argv)
 {
 	static const struct command commands[] = {
@@ -197,11 +234,13 @@ int main(int argc, char **argv)
 		{ "keep_aligned_alloc", keep_aligned_alloc },
 		{ "keep_memalign", keep_memalign },
 		{ "keep_valloc", keep_valloc },
+		{ "keep_scattered", keep_scattered },
 		{ "race", race },
 		{ "tidy_churn", tidy_churn },
 		{ "tidy_regrow", tidy_regrow },
 		{ "tidy_failed_malloc", tidy_failed_malloc },
 		{ "release", release },
+		{ "exec", start_over }, /* says "ready" again, and not "done" */
 		{ 0 },
 	};
 

@@ -2,15 +2,16 @@
 
 import os
 import re
+import shutil
 from pathlib import Path
 
 import pytest
 
 from harness import mixstack
 from harness.folded import is_whole
-from harness.native import BURNER_SPIN, require_chain
+from harness.native import BURNER_SPIN, require_chain, tool
 from harness.process import Process
-from harness.workload import WORKLOADS, start_native
+from harness.workload import WORKLOADS, Workload
 
 KERNEL_BTF = Path("/sys/kernel/btf/vmlinux")
 
@@ -112,8 +113,11 @@ def test_refusal_of_a_kernel_that_can_freeze_has_an_override(burner):
 
 
 @pytest.mark.parametrize("release, return_address", [("6.11.5", "intact"), ("6.10.5", "swapped")])
-def test_return_probes_are_refused_where_seccomp_may_see_them(release, return_address):
-    with start_native("pooler") as pooler:
+def test_return_probes_are_refused_where_seccomp_may_see_them(release, return_address, tmp_path):
+    # Where two tracers probe one place of one file, the kernel swaps the address if either asks,
+    # whichever process that one is aimed at. Nobody else probes a copy.
+    shutil.copy(tool("cc", "-print-file-name=libc.so.6").strip(), tmp_path)
+    with Workload(["env", f"LD_LIBRARY_PATH={tmp_path}", WORKLOADS / "pooler"]) as pooler:
         with capture_on(other_kernel(KERNEL_RELEASE=release), "leaks", "-p", pooler.pid,
                         *mixstack.EVERY_BLOCK) as capture:
             pooler.run("check_return_address", 1000)

@@ -46,7 +46,7 @@ def test_process_under_a_seccomp_allow_list_survives():
     assert profile.under("keep_malloc").total == 100 * 1000
 
 
-@pytest.mark.parametrize("program, kept", [("leak-go", 8 * 200 * 1000), ("spin-go", 0)])
+@pytest.mark.parametrize("program, kept", [("leak-go", 8 * 200 * 1000), ("grow-go", 0)])
 def test_go_runs_unchanged(program, kept, tmp_path):
     untraced = subprocess.run([NATIVE / program], capture_output=True, text=True)
     result = mixstack.run("leaks", *mixstack.EVERY_BLOCK, "-f", tmp_path / "out.folded", "--",

@@ -9,7 +9,7 @@ WAY_LIBS_prefixed := $(NATIVE)/libprefixed.a -lm
 WAY_FLAGS_prefixed := $(foreach name,$(JEMALLOC_NAMES),-D$(name)=own_$(name))
 
 LEAK_PROGRAMS := $(addprefix allocator-,static musl musl-static jemalloc tcmalloc prefixed) \
-	thrower leak-go
+	thrower leak-go grow-go
 
 workloads: $(addprefix $(WORKLOADS)/,churner mapper pooler libother_kernel.so)
 native-workloads: $(addprefix $(NATIVE)/,$(LEAK_PROGRAMS))

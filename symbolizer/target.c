@@ -97,8 +97,11 @@ int target_open_memory(struct target *target, struct error *err)
 	int fd = target_open_proc(target, "mem", O_RDONLY);
 
 	if (fd < 0)
-		return error_set(err, fd, "open the memory of pid %u: %s", target->pid,
-				 strerror(-fd));
+		return error_set(err, fd, "open the memory of pid %u: %s%s", target->pid,
+				 strerror(-fd),
+				 fd == -EACCES ? " (another user's takes CAP_SYS_PTRACE and "
+						 "CAP_DAC_READ_SEARCH; run as root with sudo)"
+					       : "");
 	target->memory_fd = fd;
 	return 0;
 }

@@ -11,7 +11,7 @@ from harness import mixstack
 from harness.folded import is_whole
 from harness.native import BURNER_SPIN, require_chain, tool
 from harness.process import Process
-from harness.workload import WORKLOADS, Workload
+from harness.workload import WORKLOADS, Workload, java_command
 
 KERNEL_BTF = Path("/sys/kernel/btf/vmlinux")
 
@@ -79,6 +79,15 @@ def test_capability_that_names_kernel_frames_is_named(burner):
     result = record_spin(without("syslog"), burner)
     assert ("CAP_SYSLOG" in result.stderr) == is_hidden
     require_chain(result.profile, BURNER_SPIN)
+
+
+def test_capability_that_opens_another_users_jvm_is_named(one_jdk):
+    # It keeps the right to read files, since the checkout may lie where only its owner can go.
+    as_nobody = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups",
+                 "--inh-caps=+dac_read_search", "--ambient-caps=+dac_read_search"]
+    with Workload([*as_nobody, *java_command(one_jdk, "Spin", "-XX:-UsePerfData")]) as jvm:
+        result = record_spin(without("dac_override", "dac_read_search"), jvm)
+    assert "CAP_DAC_READ_SEARCH" in result.stderr, result.stderr
 
 
 @pytest.fixture

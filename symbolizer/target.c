@@ -9,6 +9,7 @@
 #include <sys/sysmacros.h>
 
 #include "common/alloc.h"
+#include "common/clock.h"
 #include "common/text.h"
 
 void target_init(struct target *target, u32 pid)
@@ -231,13 +232,32 @@ static int open_by_range(struct target *target, const struct mapped_file *file, 
 	return keep_if_same(reopen_regular(target_open_proc(target, name, O_PATH)), file, false);
 }
 
+/* The time of modification alone won't do, since an archive can set it to the future. */
+static bool was_rewritten(int fd, const struct mapped_file *file)
+{
+	struct stat status;
+
+	if (!file->time_ns || fstat(fd, &status) < 0)
+		return false;
+
+	u64 modified_ns = status.st_mtim.tv_sec * NS_PER_S + status.st_mtim.tv_nsec;
+	u64 changed_ns = status.st_ctim.tv_sec * NS_PER_S + status.st_ctim.tv_nsec;
+	u64 age_ns = now_ns() - file->time_ns;
+
+	return MIN(modified_ns, changed_ns) > clock_ns(CLOCK_REALTIME) - age_ns;
+}
+
 static int open_by_path(int root_fd, const struct mapped_file *file, bool compare_device)
 {
 	SCOPED(fd) int root = root_fd;
 
 	if (root < 0 || text_ends_with(file->path, " (deleted)"))
 		return -ENOENT;
-	return keep_if_same(open_regular_in_root(root, file->path), file, compare_device);
+
+	SCOPED(fd)
+	int fd = keep_if_same(open_regular_in_root(root, file->path), file, compare_device);
+
+	return fd >= 0 && was_rewritten(fd, file) ? -ESTALE : MOVE_FD(fd);
 }
 
 static void find_same_file(const struct mapped_file *file, void *context)

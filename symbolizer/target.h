@@ -23,6 +23,7 @@ struct mapped_file {
 	u64 file_offset;
 	u64 device, inode;
 	u64 generation; /* of the inode; 0 if unknown */
+	u64 time_ns;	/* when it was mapped; 0 if unknown */
 	const char *path;
 };
 

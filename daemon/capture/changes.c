@@ -59,6 +59,7 @@ static bool parse(const struct perf_event_header *header, struct change *change)
 		return header->misc & PERF_RECORD_MISC_COMM_EXEC;
 	case PERF_RECORD_MMAP2:
 		change->kind = CHANGE_MAPPING;
+		change->mapping.time_ns = change->time_ns;
 		return parse_mapping(&in, change);
 	case PERF_RECORD_LOST:
 		change->kind = CHANGE_LOST;

@@ -88,6 +88,7 @@ def replace_with(make):
     pytest.param(replace_with(os.mkdir), id="folder"),
     pytest.param(lambda path: os.truncate(path, 0), id="emptied"),
     pytest.param(lambda path: os.truncate(path, path.stat().st_size // 2), id="halved"),
+    pytest.param(lambda path: shutil.copyfile(NATIVE / "libomega.so", path), id="rewritten"),
 ])
 def test_library_that_is_spoiled_before_it_is_read_costs_only_its_own_names(loader, folder, burner,
                                                                             spoil):

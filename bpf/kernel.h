@@ -85,7 +85,12 @@ struct thread_struct {
 	unsigned long fsbase;
 } KERNEL_TYPE;
 
+struct sched_entity {
+	u64 sum_exec_runtime;
+} KERNEL_TYPE;
+
 struct task_struct {
+	struct sched_entity se;
 	unsigned int __state;
 	unsigned int on_cpu; /* unsigned, so that libbpf fits the load to its size, which varies */
 	unsigned int flags;

@@ -105,19 +105,6 @@ static __always_inline void wait_send_rest(struct thread_wait *wait, struct task
 	wait_send(&record, wait, task, bpf_ktime_get_ns());
 }
 
-/* It is a function of its own so that its variables take no stack from the walker. */
-static __noinline void wait_forget_own_thread(void)
-{
-	struct task_struct *task = bpf_get_current_task_btf();
-	u32 thread = task->pid;
-	struct thread_wait *wait = bpf_map_lookup_elem(&thread_waits, &thread);
-
-	if (!wait)
-		return;
-	wait_send_rest(wait, task);
-	bpf_map_delete_elem(&thread_waits, &thread);
-}
-
 /* A switch between two watched threads reads the clock once, and any other switch not at all. */
 static __always_inline u64 wait_now_ns(u64 *clock_ns)
 {
@@ -140,6 +127,34 @@ static __always_inline void wait_end(struct task_struct *task, u64 *clock_ns)
 	/* A long wait is remembered at once, and forgotten slowly. */
 	site->usual_us = MAX(length_us, site->usual_us - site->usual_us / GAP_MEMORY);
 	wait_report(wait, task, since_ns, now_ns, true);
+}
+
+/*
+ * The kernel may skip a program, and a sweep may take a thread for asleep just as it begins to run.
+ * Then its wait is still open when it next leaves, and ended as long ago as it has run since. This
+ * is a function of its own so that its variables take no stack from the walker.
+ */
+static __noinline void wait_end_unseen(const struct thread_wait *wait, u64 now_ns)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	u64 end_ns = now_ns - (task->se.sum_exec_runtime - wait->ran_ns);
+
+	wait_end(task, &end_ns);
+}
+
+/* It is a function of its own so that its variables take no stack from the walker. */
+static __noinline void wait_forget_own_thread(void)
+{
+	struct task_struct *task = bpf_get_current_task_btf();
+	u32 thread = task->pid;
+	struct thread_wait *wait = bpf_map_lookup_elem(&thread_waits, &thread);
+
+	if (!wait)
+		return;
+	if (wait->since_ns)
+		wait_end_unseen(wait, bpf_ktime_get_ns());
+	wait_send_rest(wait, task);
+	bpf_map_delete_elem(&thread_waits, &thread);
 }
 
 /* The stack pointer tells most callers apart, and takes no walk. All preemptions are one site. */
@@ -183,6 +198,7 @@ static __always_inline void wait_begin(struct thread_wait *wait, struct task_str
 	u32 stride = MIN(stride_ns / (MAX(wait->gap_ns, usual_ns) + 1) + 1, MAX_WAIT_STRIDE);
 
 	wait->begin_ns = now_ns;
+	wait->ran_ns = task->se.sum_exec_runtime;
 	wait->woken_ns = is_blocked ? 0 : now_ns;
 	wait->id = 0;
 	wait->stride = stride == 1 || bpf_get_prandom_u32() % stride == 0 ? stride : 0;
@@ -224,8 +240,8 @@ static __always_inline void wait_leave(void *context, struct task_struct *task, 
 
 	if (!wait)
 		return;
-	/* A sweep may have taken it for asleep just as it began to run. */
-	wait->since_ns = 0;
+	if (wait->since_ns)
+		wait_end_unseen(wait, wait_now_ns(clock_ns));
 	if (waits_are_for_locks && !wait_is_for_lock(wait, serial, &klass))
 		return;
 	wait_begin(wait, task, serial, is_blocked, wait_now_ns(clock_ns));
@@ -328,6 +344,7 @@ int on_sweep(struct bpf_iter__task *context)
 	if (is_new && !wait->begin_ns) {
 		wait->serial = watch->serial;
 		wait->woken_ns = task->__state ? 0 : now_ns;
+		wait->ran_ns = task->se.sum_exec_runtime;
 		wait->begin_ns = wait->since_ns = now_ns;
 	}
 	if (!is_running)

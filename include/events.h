@@ -21,6 +21,7 @@ struct thread_wait {
 	u64 since_ns; /* up to when it has been reported; 0 if the thread is not in a wait that
 			 counts */
 	u64 woken_ns; /* 0 while it is blocked */
+	u64 ran_ns;   /* the thread's CPU time when the wait began */
 	u64 id;	      /* 0 unless user space has been sent its stack */
 	u64 gap_ns;   /* the thread's recent mean time from one wait to the next */
 	u64 harmless_class; /* the last thing that it parked on that was no lock */

@@ -308,6 +308,8 @@ void bare_code_add(struct bare_code *bare, u32 begin, u32 end)
 
 		if (from >= to)
 			continue;
+		/* Sections may overlap. */
+		begin = to;
 		if (bare->is_go) {
 			go_code_add(bare->file, bare->symbols, (struct code_range){ from, to },
 				    bare->table);

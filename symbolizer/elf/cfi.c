@@ -6,60 +6,8 @@
 #include "symbolizer/elf/eh_frame.h"
 #include "symbolizer/x86/machine.h"
 
-/* libdw runs a function's whole program again for each row, so a huge one would take for ever. */
-#define MAX_FDE_BYTES (1 << 16)
 #define DWARF_RETURN_ADDRESS 16
 #define POP_RBP 0x5d
-
-typedef VEC(struct code_range) range_list;
-
-/* The encoding is the data of the letter R, which in practice comes last among those with data. */
-static u8 address_encoding(const struct elf_file *file, Elf_Data *data, Dwarf_Off cie_offset)
-{
-	Dwarf_CFI_Entry entry;
-	Dwarf_Off next;
-
-	if (dwarf_next_cfi(file->header.e_ident, data, true, cie_offset, &next, &entry) != 0 ||
-	    !dwarf_cfi_cie_p(&entry) || !strchr(entry.cie.augmentation, 'R') ||
-	    !entry.cie.augmentation_data_size)
-		return DW_EH_PE_absptr;
-	return entry.cie.augmentation_data[entry.cie.augmentation_data_size - 1];
-}
-
-static int compare_ranges(const void *a, const void *b)
-{
-	return COMPARE(((const struct code_range *)a)->begin,
-		       ((const struct code_range *)b)->begin);
-}
-
-/* libdw looks up an address but can't list functions, so their bounds are read here. */
-static void list_functions(const struct elf_file *file, const struct eh_frame *frame,
-			   range_list *functions)
-{
-	struct reader in = frame->bytes;
-	Elf_Data data = { .d_buf = (void *)in.bytes, .d_size = in.size, .d_type = ELF_T_BYTE };
-	Dwarf_CFI_Entry entry;
-	Dwarf_Off next;
-
-	for (Dwarf_Off at = 0;
-	     in.size && functions->count < UNWIND_MAX_ROWS &&
-	     dwarf_next_cfi(file->header.e_ident, &data, true, at, &next, &entry) == 0;
-	     at = next) {
-		if (dwarf_cfi_cie_p(&entry) || entry.fde.end - entry.fde.start > MAX_FDE_BYTES)
-			continue;
-
-		u8 encoding = address_encoding(file, &data, entry.fde.CIE_pointer);
-
-		reader_seek(&in, entry.fde.start - in.bytes);
-
-		u64 begin = eh_frame_read_address(&in, encoding, frame->vaddr);
-		u64 size = eh_frame_read_address(&in, encoding & 0x0f, 0);
-
-		if (!in.failed && size && begin < UINT32_MAX && size < UINT32_MAX - begin)
-			vec_push(functions, { begin, begin + size });
-	}
-	vec_sort(functions, compare_ranges);
-}
 
 /* Reads "register + offset" from the first operation. */
 static bool read_base(const Dwarf_Op *op, struct unwind_value *value)
@@ -219,23 +167,18 @@ static void add_function(const struct elf_file *file, Dwarf_CFI *cfi, struct cod
 void cfi_build_table(const struct elf_file *file, const struct symtab *symbols,
 		     struct unwind_table *table)
 {
-	range_list functions = { 0 };
 	struct eh_frame frame;
 	struct bare_code bare;
 	u32 covered = 0;
 
 	eh_frame_open(&frame, file);
-	list_functions(file, &frame, &functions);
 	bare_code_init(&bare, file, symbols, table);
-	vec_for_each(function, &functions) {
-		if (function->begin < covered)
-			continue;
+	vec_for_each(function, &frame.functions) {
 		bare_code_add(&bare, covered, function->begin);
 		add_function(file, frame.cfi, *function, table);
 		covered = function->end;
 	}
 	bare_code_add(&bare, covered, UINT32_MAX);
 	eh_frame_close(&frame);
-	vec_free(&functions);
 	unwind_table_finish(table);
 }

@@ -1,6 +1,5 @@
 #include "symbolizer/elf/debug_file.h"
 
-#include <elfutils/libdwelf.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <lzma.h>
@@ -11,14 +10,64 @@
 
 #define DEBUG_FOLDER "/usr/lib/debug"
 #define MAX_BUILD_ID_BYTES 64
+#define MAX_NOTES_BYTES 4096
 #define MAX_CHECKSUMMED_BYTES (1ULL << 30)
 #define MAX_MINI_DEBUG_BYTES (1ULL << 27)
 
 struct identity {
-	const u8 *build_id;
-	ssize_t build_id_size;
-	GElf_Word checksum; /* of the debug file; used if there is no build id */
+	struct reader build_id;
+	u32 checksum; /* of the debug file; used if there is no build id */
 };
+
+static struct reader find_build_id(struct reader notes, u64 alignment)
+{
+	u64 mask = alignment == 8 ? 7 : 3;
+
+	while (!notes.failed) {
+		u64 name_size = reader_uint(&notes, 4), size = reader_uint(&notes, 4);
+		u64 type = reader_uint(&notes, 4);
+		const u8 *name = reader_take(&notes, name_size);
+
+		reader_take(&notes, -notes.at & mask);
+
+		const u8 *bytes = reader_take(&notes, size);
+
+		if (name && bytes && type == NT_GNU_BUILD_ID && name_size == sizeof(ELF_NOTE_GNU) &&
+		    memcmp(name, ELF_NOTE_GNU, name_size) == 0)
+			return reader_of(bytes, size);
+		reader_take(&notes, -notes.at & mask);
+	}
+	return reader_of(NULL, 0);
+}
+
+/* libdw's functions for this and for the link read or inflate sections of any size. */
+static struct reader build_id_of(const struct elf_file *file)
+{
+	GElf_Shdr header;
+	struct reader id = find_build_id(
+		elf_file_section_bytes(elf_file_section(file, ".note.gnu.build-id", 0, &header)),
+		4);
+
+	vec_for_each(segment, &file->segments) {
+		size_t size = MIN(segment->p_filesz, MAX_NOTES_BYTES);
+
+		if (!id.size && segment->p_type == PT_NOTE)
+			id = find_build_id(elf_file_bytes(file, segment->p_vaddr, size),
+					   segment->p_align);
+	}
+	return id;
+}
+
+/* NULL if there is none. */
+static const char *link_of(const struct elf_file *file, u32 *checksum)
+{
+	GElf_Shdr header;
+	struct reader in =
+		elf_file_section_bytes(elf_file_section(file, ".gnu_debuglink", 0, &header));
+
+	*checksum = reader_uint_at(&in, in.size - sizeof(*checksum), sizeof(*checksum));
+	return !in.failed && memchr(in.bytes, 0, in.size) ? (const char *)in.bytes : NULL;
+}
 
 static bool has_checksum(const struct elf_file *debug, u32 expected)
 {
@@ -40,12 +89,13 @@ static bool has_checksum(const struct elf_file *debug, u32 expected)
 /* A debug file of another build would give believable, wrong names. */
 static bool matches(const struct elf_file *debug, const struct identity *wanted)
 {
-	const void *build_id;
-
-	if (wanted->build_id_size <= 0)
+	if (!wanted->build_id.size)
 		return has_checksum(debug, wanted->checksum);
-	return dwelf_elf_gnu_build_id(debug->elf, &build_id) == wanted->build_id_size &&
-	       memcmp(build_id, wanted->build_id, wanted->build_id_size) == 0;
+
+	struct reader id = build_id_of(debug);
+
+	return id.size == wanted->build_id.size &&
+	       memcmp(id.bytes, wanted->build_id.bytes, id.size) == 0;
 }
 
 static bool add_from(struct symtab *tab, int root_fd, const char *path,
@@ -63,10 +113,10 @@ static bool add_by_build_id(struct symtab *tab, int root_fd, const struct identi
 {
 	char digits[2 * MAX_BUILD_ID_BYTES + 1];
 
-	if (wanted->build_id_size < 2 || wanted->build_id_size > MAX_BUILD_ID_BYTES)
+	if (wanted->build_id.size < 2 || wanted->build_id.size > MAX_BUILD_ID_BYTES)
 		return false;
-	for (ssize_t i = 0; i < wanted->build_id_size; i++)
-		snprintf(digits + 2 * i, 3, "%02x", wanted->build_id[i]);
+	for (size_t i = 0; i < wanted->build_id.size; i++)
+		snprintf(digits + 2 * i, 3, "%02x", wanted->build_id.bytes[i]);
 
 	SCOPED(free)
 	char *path = xasprintf(DEBUG_FOLDER "/.build-id/%.2s/%s.debug", digits, digits + 2);
@@ -94,7 +144,7 @@ static bool add_by_link(struct symtab *tab, const struct elf_file *file, int roo
 	static const struct {
 		const char *before, *after;
 	} places[] = { { "", "" }, { "", "/.debug" }, { DEBUG_FOLDER, "" } };
-	const char *link = dwelf_elf_gnu_debuglink(file->elf, &wanted->checksum);
+	const char *link = link_of(file, &wanted->checksum);
 
 	if (!link || strchr(link, '/'))
 		return false;
@@ -138,10 +188,9 @@ static void add_mini_debug_info(struct symtab *tab, const struct elf_file *file)
 bool debug_file_add_symbols(struct symtab *tab, const struct elf_file *file, int root_fd,
 			    const char *path)
 {
-	struct identity wanted = { 0 };
+	struct identity wanted = { .build_id = build_id_of(file) };
 	size_t known = tab->functions.count;
 
-	wanted.build_id_size = dwelf_elf_gnu_build_id(file->elf, (const void **)&wanted.build_id);
 	if (!add_by_build_id(tab, root_fd, &wanted) &&
 	    !add_by_link(tab, file, root_fd, path, &wanted))
 		add_mini_debug_info(tab, file);

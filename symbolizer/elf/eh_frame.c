@@ -2,6 +2,8 @@
 
 #include <dwarf.h>
 
+#include "symbolizer/elf/cfi_screen.h"
+
 #define SECTION_NAMES "\0.eh_frame"
 
 /* libdw finds the section by itself, and trusts what it finds, so it gets a file of our making. */
@@ -65,10 +67,12 @@ void eh_frame_open(struct eh_frame *frame, const struct elf_file *file)
 {
 	*frame = (struct eh_frame){ 0 };
 
-	size_t size = locate(file, &frame->vaddr);
+	u64 vaddr;
+	size_t size = locate(file, &vaddr);
 	struct image *image = frame->image = xcalloc(1, sizeof(*image) + size);
 
-	size = elf_file_read(file, frame->vaddr, image->bytes, size);
+	size = elf_file_read(file, vaddr, image->bytes, size);
+	size = cfi_screen(image->bytes, size, vaddr, &frame->functions);
 	*image = (struct image){
 		.header = { .e_ident = { ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64,
 					 ELFDATA2LSB, EV_CURRENT },
@@ -83,12 +87,11 @@ void eh_frame_open(struct eh_frame *frame, const struct elf_file *file)
 				 .sh_size = sizeof(SECTION_NAMES) },
 		.sections[2] = { .sh_name = 1,
 				 .sh_type = SHT_PROGBITS,
-				 .sh_addr = frame->vaddr,
+				 .sh_addr = vaddr,
 				 .sh_offset = offsetof(struct image, bytes),
 				 .sh_size = size },
 		.names = SECTION_NAMES,
 	};
-	frame->bytes = reader_of(image->bytes, size);
 	frame->elf = elf_memory(frame->image, sizeof(*image) + size);
 	frame->cfi = size && frame->elf ? dwarf_getcfi_elf(frame->elf) : NULL;
 }
@@ -98,4 +101,5 @@ void eh_frame_close(struct eh_frame *frame)
 	dwarf_cfi_end(frame->cfi);
 	elf_end(frame->elf);
 	free(frame->image);
+	vec_free(&frame->functions);
 }

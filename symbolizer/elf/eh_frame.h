@@ -4,11 +4,13 @@
 #include <elfutils/libdw.h>
 
 #include "symbolizer/elf/elf_file.h"
+#include "symbolizer/unwind_table.h"
+
+typedef VEC(struct code_range) range_list;
 
 struct eh_frame {
-	Dwarf_CFI *cfi; /* NULL if there is none */
-	struct reader bytes;
-	u64 vaddr;
+	Dwarf_CFI *cfi;	      /* NULL if there is none */
+	range_list functions; /* sorted; libdw looks up an address, but can't list them */
 
 	void *image;
 	Elf *elf;

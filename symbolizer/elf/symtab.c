@@ -1,6 +1,8 @@
 #include "symbolizer/elf/symtab.h"
 
 #define MAX_NAME_LENGTH 16384
+/* Symbols may share the bytes of a name, so a small file could ask for many long copies. */
+#define NAME_BYTES_PER_TABLE_BYTE 8
 /* How far back a search looks for a function that encloses others. */
 #define MAX_NESTED_SYMBOLS 16
 
@@ -14,7 +16,7 @@ static bool add_name(struct symtab *tab, const char *name, size_t length, const 
 {
 	size_t size = length + strlen(suffix) + 1;
 
-	if (tab->names_size + size > SYMTAB_MAX_NAME_BYTES)
+	if (tab->names_size + size > MIN(tab->names_allowed, SYMTAB_MAX_NAME_BYTES))
 		return false;
 	if (tab->names_size + size > tab->names_capacity) {
 		tab->names_capacity = (tab->names_size + size) * 2;
@@ -80,6 +82,8 @@ static void add_symbols(struct symtab *tab, const struct elf_file *file,
 {
 	Elf64_Sym symbol;
 
+	tab->names_allowed +=
+		NAME_BYTES_PER_TABLE_BYTE * (source->symbols.size + source->names.size);
 	for (size_t i = 0; i < SYMTAB_MAX_SYMBOLS && read_symbol(source, i, &symbol); i++) {
 		int type = ELF64_ST_TYPE(symbol.st_info);
 		/* Assembly often leaves out the type, but then its local symbols are mere labels.

@@ -21,7 +21,7 @@ struct symtab {
 	VEC(struct symbol) functions; /* sorted by address, then rank */
 	VEC(struct symbol) objects;   /* exported data */
 	char *names;
-	size_t names_size, names_capacity;
+	size_t names_size, names_capacity, names_allowed;
 	VEC(struct plt_stub) ifunc_stubs; /* only until it is finished */
 };
 

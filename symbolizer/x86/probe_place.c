@@ -5,6 +5,8 @@
 #include "common/text.h"
 
 #define PLT_SUFFIX "@plt"
+/* An exit takes a search through those that are known, or through the symbols. */
+#define EXIT_EFFORT (PROBE_MAX_DECODED_BYTES / PROBE_MAX_EXITS)
 
 /* An instruction, with what placing a probe needs to know of it. */
 struct step {
@@ -124,12 +126,15 @@ static struct code_range range_at(const struct module *module, u32 vaddr)
 	return function ? *function : (struct code_range){ 0 };
 }
 
-static bool is_jumped_to(const listing *steps, u32 vaddr)
+/* The first address after @entry that the function itself jumps to. */
+static u32 first_target(const listing *steps, u32 entry)
 {
+	u32 first = UINT32_MAX;
+
 	vec_for_each(step, steps)
-		if (step->target == vaddr)
-			return true;
-	return false;
+		if (step->target > entry)
+			first = MIN(first, step->target);
+	return first;
 }
 
 struct probe_place probe_place_entry(const struct module *module, const struct symbol *function,
@@ -146,8 +151,11 @@ struct probe_place probe_place_entry(const struct module *module, const struct s
 		needed |= register_bit(order[i]);
 	if (range.begin != function->vaddr || !decode(module, range, &steps))
 		steps.count = 0;
+
+	u32 joined = first_target(&steps, range.begin);
+
 	vec_for_each(step, &steps) {
-		if (step > steps.items && is_jumped_to(&steps, step->vaddr))
+		if (step->vaddr >= joined)
 			break;
 		if (step->is_emulated)
 			return (struct probe_place){ .vaddr = step->vaddr, .is_emulated = true };
@@ -184,8 +192,17 @@ static bool returns_first_argument(const struct module *module, u32 vaddr)
 	       (length == 7 && text_starts_with(name, "memmove"));
 }
 
+static bool afford(struct probe_exits *exits, u32 effort)
+{
+	exits->effort += effort;
+	exits->is_partial |= exits->effort > PROBE_MAX_DECODED_BYTES;
+	return exits->effort <= PROBE_MAX_DECODED_BYTES;
+}
+
 static void add_return(struct probe_exits *exits, const struct step *step)
 {
+	if (!afford(exits, EXIT_EFFORT))
+		return;
 	vec_for_each(known, &exits->returns)
 		if (known->vaddr == step->vaddr)
 			return;
@@ -197,14 +214,24 @@ struct chain {
 	u32 count;
 };
 
+static bool is_in_chain(const struct chain *chain, u32 vaddr)
+{
+	for (u32 i = 0; i < chain->count; i++)
+		if (vaddr >= chain->ranges[i].begin && vaddr < chain->ranges[i].end)
+			return true;
+	return false;
+}
+
 static void follow_jump(const struct module *module, u32 target, struct chain *chain,
 			struct probe_exits *exits)
 {
+	if (is_in_chain(chain, target) || !afford(exits, EXIT_EFFORT))
+		return;
+
 	u32 callee = behind_stub(module, target);
 
-	for (u32 i = 0; i < chain->count; i++)
-		if (callee >= chain->ranges[i].begin && callee < chain->ranges[i].end)
-			return;
+	if (is_in_chain(chain, callee))
+		return;
 	if (!callee || chain->count == PROBE_MAX_JUMPED_TO)
 		exits->is_partial = true;
 	else if (!exits->is_covered(callee, exits->context))
@@ -218,8 +245,10 @@ void probe_place_exits(const struct module *module, const struct symbol *functio
 
 	for (u32 i = 0; i < chain.count; i++) {
 		SCOPED(listing) listing steps = { 0 };
+		u32 size = chain.ranges[i].end - chain.ranges[i].begin;
 
-		if (!decode(module, chain.ranges[i], &steps)) {
+		if (!afford(exits, MIN(size, PROBE_MAX_FUNCTION_BYTES)) ||
+		    !decode(module, chain.ranges[i], &steps)) {
 			exits->is_partial = true;
 			continue;
 		}

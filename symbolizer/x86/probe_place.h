@@ -10,6 +10,9 @@
 #define PROBE_MAX_FUNCTION_BYTES (1 << 20)
 /* How many functions one may jump on to. */
 #define PROBE_MAX_JUMPED_TO 32
+/* The search for one file's returns ends at either of these, or at a mix of the two. */
+#define PROBE_MAX_DECODED_BYTES (16 << 20)
+#define PROBE_MAX_EXITS 16384
 
 struct probe_place {
 	u32 vaddr;
@@ -30,6 +33,7 @@ struct probe_exits {
 	const void *context;
 	VEC(struct probe_place) returns;
 	bool is_partial; /* it may also leave by a jump that can't be followed */
+	u64 effort;
 };
 
 /* Adds the ret instructions of @function and of those it jumps to, unless they are listed. */

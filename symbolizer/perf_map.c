@@ -110,8 +110,10 @@ static void parse_line(struct perf_map *map, char *line, char *end)
 		end--;
 	*end = 0;
 	if (parse_number(&line, &begin) && parse_number(&line, &size) && begin + size >= begin) {
+		line += strspn(line, " \t");
+		line[strnlen(line, PERF_MAP_MAX_KEPT_NAME_BYTES)] = 0;
 		if (size)
-			override(map, begin, begin + size, line + strspn(line, " \t"));
+			override(map, begin, begin + size, line);
 	} else {
 		map->skipped_lines++;
 	}
@@ -214,7 +216,8 @@ void perf_map_refresh(struct perf_map *map, struct target *target)
 
 const char *perf_map_name(const struct perf_map *map, u64 pc)
 {
-	const struct named_range *entry = find(map, pc, pc + 1);
+	/* No entry holds the last address, and a range that wraps round would overlap any. */
+	const struct named_range *entry = pc + 1 ? find(map, pc, pc + 1) : NULL;
 
 	return entry ? entry->name : NULL;
 }

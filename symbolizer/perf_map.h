@@ -9,6 +9,8 @@
 #define PERF_MAP_MAX_ENTRIES 1000000
 #define PERF_MAP_MAX_NAME_BYTES (128 << 20)
 #define PERF_MAP_MAX_LINE_BYTES (64 << 10)
+/* A name is copied each time that a later line splits its range, so a longer one is cut. */
+#define PERF_MAP_MAX_KEPT_NAME_BYTES 4096
 /* What one refresh reads at most. The next goes on from there. */
 #define PERF_MAP_MAX_READ_BYTES (256 << 20)
 

@@ -54,6 +54,7 @@ TEST(a_line_names_just_its_own_range)
 	expect_text("first byte", name_at(0x1000), "parse");
 	expect_text("last byte", name_at(0x103f), "parse");
 	expect_text("after", name_at(0x1040), "(none)");
+	expect_text("the last address", name_at(~0ULL), "(none)");
 }
 
 TEST(every_spelling_of_a_line_is_read)
@@ -184,6 +185,14 @@ TEST(an_overlong_line_is_skipped_whole)
 	assert_int_equal(perf_map_skipped_lines(map), 1);
 }
 
+TEST(a_long_name_is_cut)
+{
+	SCOPED(free) char *line = xasprintf("1000 10 %0*d\n", PERF_MAP_MAX_LINE_BYTES / 2, 0);
+
+	append(line);
+	assert_int_equal(strlen(name_at(0x1000)), PERF_MAP_MAX_KEPT_NAME_BYTES);
+}
+
 static void append_round(int round)
 {
 	static char text[1000 * 32];
@@ -229,6 +238,7 @@ int main(void)
 		MAP_TEST(a_file_put_in_its_place_is_read_afresh),
 		MAP_TEST(what_was_written_before_the_process_began_is_ignored),
 		MAP_TEST(an_overlong_line_is_skipped_whole),
+		MAP_TEST(a_long_name_is_cut),
 		MAP_TEST(memory_follows_the_live_entries),
 		MAP_TEST(a_refresh_reads_only_what_was_added),
 	};

@@ -13,7 +13,7 @@ struct pattern {
 	regex_t regex;
 };
 
-static bool is_glob(const char *text)
+bool pattern_is_glob(const char *text)
 {
 	for (const char *star = text; (star = strchr(star, '*')); star++)
 		if (star == text || !strchr(".])\\", star[-1]))
@@ -47,7 +47,7 @@ struct pattern *pattern_new(const char *text)
 	struct pattern *pattern = xcalloc(1, sizeof(*pattern));
 
 	pattern->text = text;
-	pattern->glob = is_glob(text) ? escape_brackets(text) : NULL;
+	pattern->glob = pattern_is_glob(text) ? escape_brackets(text) : NULL;
 	pattern->is_regex = !pattern->glob && !has_our_brackets(text) &&
 			    regcomp(&pattern->regex, text, REG_EXTENDED | REG_NOSUB) == 0;
 	return pattern;

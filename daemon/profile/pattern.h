@@ -9,6 +9,8 @@
 
 struct pattern;
 
+bool pattern_is_glob(const char *text);
+
 /* @text must outlive it. */
 struct pattern *pattern_new(const char *text);
 void pattern_free(struct pattern *pattern);

@@ -1,10 +1,8 @@
 #include "daemon/service/http/parameters.h"
 
-#include <ctype.h>
-
 #include "common/clock.h"
 #include "daemon/formats/output.h"
-#include "daemon/service/http/client_limits.h"
+#include "daemon/service/http/pattern_limits.h"
 
 #define COMPARE_PREFIX "compare_"
 #define DEFAULT_RANGE_NS (3600 * NS_PER_S)
@@ -15,31 +13,6 @@ struct reading {
 	struct error *err;
 	int result;
 };
-
-/*
- * glibc copies what a count or a plus repeats, so nesting them takes exponential memory, and a
- * back-reference takes exponential time. On the command line that hurts only whoever typed it.
- */
-static int check_pattern(const char *key, const char *text, struct error *err)
-{
-	int pluses = 0;
-
-	if (!*text || strlen(text) > HTTP_MAX_PATTERN_BYTES)
-		return error_set(err, -EINVAL, "%s: a pattern has 1 to %d bytes", key,
-				 HTTP_MAX_PATTERN_BYTES);
-	for (const char *at = text; *at; at++) {
-		bool has_digit_next = isdigit((unsigned char)at[1]);
-
-		pluses += *at == '+';
-		if ((*at == '{' && (has_digit_next || at[1] == ',')) ||
-		    (*at == '\\' && has_digit_next) || pluses > HTTP_MAX_PATTERN_PLUSES)
-			return error_set(err, -EINVAL,
-					 "%s: over HTTP, a pattern can have no count in braces, no "
-					 "back-reference, and at most %d plus signs",
-					 key, HTTP_MAX_PATTERN_PLUSES);
-	}
-	return 0;
-}
 
 /* Each take_ function returns 1 if it took @key, 0 if that is none of its own, or -EINVAL. */
 static int take_switch(const char *key, const char *value, bool *out, struct error *err)
@@ -69,7 +42,7 @@ static int take_view(const char *key, const char *value, struct view_options *vi
 			return take_switch(key, value, switches[i].place, err);
 	if (!excludes && strcmp(key, "include") != 0)
 		return 0;
-	if (check_pattern(key, value, err) < 0)
+	if (pattern_limits_check(key, value, err) < 0)
 		return err->code;
 	if (view->filter_count == VIEW_MAX_FILTERS)
 		return error_set(err, -EINVAL, "include and exclude can be given at most %d times",
@@ -100,7 +73,7 @@ static int take(const struct reading *reading, const char *key, const char *valu
 	struct parameters *out = reading->out;
 	struct error *err = reading->err;
 
-	if (strcmp(key, "name") == 0 && check_pattern(key, value, err) < 0)
+	if (strcmp(key, "name") == 0 && pattern_limits_check(key, value, err) < 0)
 		return err->code;
 
 	int taken = query_set(&out->query, key, value, out->now_unix_ns, err);

@@ -20,6 +20,12 @@ static const char *space_before_number(const char *name)
 	return space[1 + strspn(space + 1, "0123456789.")] ? NULL : space;
 }
 
+/* A reader skips spaces and a byte order mark. Then only a semicolon shows that it is a stack. */
+static bool reads_as_comment(const char *name)
+{
+	return name[strspn(name, " \xef\xbb\xbf")] == '#';
+}
+
 static void write_name(FILE *out, const char *name, const char *space)
 {
 	if (space)
@@ -49,6 +55,8 @@ void folded_write(FILE *out, const struct view *view)
 				putc_unlocked(';', out);
 			write_name(out, view->names[name], spaces[name]);
 		}
+		if (stack->depth == 1 && reads_as_comment(view->names[stack->frames[0]]))
+			putc_unlocked(';', out);
 		/* The running sum is what is rounded, so that both columns have the same total. */
 		if (view->before_profile)
 			fprintf(out, " %llu",

@@ -1,5 +1,7 @@
 #include "daemon/formats/input.h"
 
+#include <ctype.h>
+
 #include "daemon/formats/folded_read.h"
 #include "daemon/formats/input_limits.h"
 #include "daemon/formats/pprof/pprof.h"
@@ -51,6 +53,17 @@ static const char *why_unreadable(struct source_window head)
 	return NULL;
 }
 
+static bool starts_with_folded_line(const u8 *bytes, size_t size)
+{
+	const u8 *end = memchr(bytes, '\n', size) ?: bytes + size, *digits;
+
+	end -= end > bytes && end[-1] == '\r';
+	for (digits = end; digits > bytes && isdigit(digits[-1]);)
+		digits--;
+	return digits < end && digits > bytes && digits[-1] == ' ' &&
+	       !memchr(bytes, 0, end - bytes);
+}
+
 static int read_folded(struct source *source, const struct input_options *options,
 		       struct profile **out, struct error *err)
 {
@@ -88,6 +101,9 @@ static int read_path(const char *path, const struct input_options *options, stru
 	if (source_open(path, &source, err) < 0 ||
 	    source_fill(source, HEAD_BYTES, MAX_FOLDED_BYTES, &head, err) < 0)
 		return err->code;
+	/* A frame may have any name, even one that other files begin with. */
+	if (starts_with_folded_line((const u8 *)head.bytes, head.size))
+		return read_folded(source, options, out, err);
 	if (why_unreadable(head))
 		return error_set(err, -EBADMSG, "it is %s", why_unreadable(head));
 	if (pprof_recognize((const u8 *)head.bytes, head.size))

@@ -76,6 +76,11 @@ static double rate_by_series(const struct trend *trend, struct trend_scale scale
 			     double seconds, double mean_age)
 {
 	double step = (double)scale.step_ns / NS_PER_S, span = seconds - first * step;
+
+	/* A file may give any duration and step, even ones that leave two thirds with no points. */
+	if (span < MIN_GROWTH_SECONDS || span > 3 * TREND_POINTS * step)
+		return 0;
+
 	u32 second = first + (u32)lround(span / 3 / step),
 	    third = first + (u32)(span * 2 / 3 / step);
 	double early = trough_since(trend, scale, second), late = trough_since(trend, scale, third);
@@ -87,12 +92,12 @@ static double rate_by_series(const struct trend *trend, struct trend_scale scale
 			 count_rises(trend, scale, third) >= MIN_RISES &&
 			 never_shrinks(trend, scale);
 
-	if (span < MIN_GROWTH_SECONDS || !early)
+	if (!early)
 		return 0;
 	if (!is_steep && !is_steady)
 		return keeps_doubling(trend, scale, first) ? final / span : 0;
 	/* A burst may have put the trough off. */
-	while ((double)trend->live_bytes[second] > early)
+	while ((double)live_at(trend, scale, second) > early)
 		second++;
 	return (final - early) / (seconds - second * step);
 }

@@ -2,6 +2,7 @@
 
 #include "daemon/formats/json_stream.h"
 #include "daemon/formats/pprof/pprof.h"
+#include "daemon/formats/pprof/unpack.h"
 #include "daemon/formats/writers.h"
 #include "tests/unit/profile_fixture.h"
 
@@ -164,6 +165,18 @@ TEST(damaged_bytes_are_refused_or_read_safely)
 	assert_in_range(refused_cuts, size - 16, size);
 }
 
+TEST(string_that_no_name_could_use_whole_is_cut)
+{
+	/* Field 6, with a length of 2^16. */
+	static u8 bytes[4 + (1 << 16)] = { 0x32, 0x80, 0x80, 0x04 };
+	SCOPED(arena) struct arena arena = { 0 };
+	struct error err;
+
+	memset(bytes + 4, '0', sizeof(bytes) - 4);
+	assert_in_range(strlen(pprof_unpack(&arena, bytes, sizeof(bytes), &err)->strings[0]),
+			PROFILE_MAX_NAME_BYTES + 3, 2 * PROFILE_MAX_NAME_BYTES);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -171,6 +184,7 @@ int main(void)
 		cmocka_unit_test(frames_keep_their_files_and_kinds),
 		cmocka_unit_test(json_gives_a_leaks_verdict_rate_and_site),
 		cmocka_unit_test(damaged_bytes_are_refused_or_read_safely),
+		cmocka_unit_test(string_that_no_name_could_use_whole_is_cut),
 	};
 
 	return cmocka_run_group_tests_name("pprof", tests, NULL, NULL);

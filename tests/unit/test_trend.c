@@ -183,6 +183,18 @@ TEST(unproven_blocks_are_suspect_though_the_last_pause_began_before_the_middle)
 	assert_int_equal(trend_judge(&pool, scale, SECONDS * NS_PER_S).verdict, VERDICT_LEVEL);
 }
 
+TEST(series_that_does_not_fit_the_duration_shows_no_growth)
+{
+	struct trend trend = trend_of((struct stream){ 0, SECONDS, 10, FOREVER });
+
+	for (u64 step_ns = 0; step_ns <= 1000; step_ns = step_ns * 10 + 1) {
+		struct trend_scale tiny = { step_ns, scale.points };
+
+		assert_int_equal(trend_judge(&trend, tiny, SECONDS * NS_PER_S).verdict,
+				 VERDICT_LEVEL);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -194,6 +206,7 @@ int main(void)
 		cmocka_unit_test(
 			unproven_blocks_are_suspect_though_the_last_pause_began_before_the_middle),
 		cmocka_unit_test(mappings_are_judged_by_their_ages_alone),
+		cmocka_unit_test(series_that_does_not_fit_the_duration_shows_no_growth),
 	};
 
 	return cmocka_run_group_tests_name("trend", tests, NULL, NULL);

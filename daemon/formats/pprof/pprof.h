@@ -31,5 +31,5 @@ struct pprof_sink {
 int pprof_decode_into(const u8 *bytes, size_t size, const struct pprof_sink *sink,
 		      struct error *err);
 
-/* Whether a file that starts so is pprof, even a damaged one, and not text. */
+/* Whether a file that starts so is pprof, even a damaged one. Rare text passes too. */
 bool pprof_recognize(const u8 *bytes, size_t size);

@@ -1,7 +1,5 @@
 #include "daemon/formats/pprof/unpack.h"
 
-#include <ctype.h>
-
 #include "common/reader.h"
 #include "common/text.h"
 #include "daemon/formats/input_limits.h"
@@ -10,6 +8,7 @@
 #define MAX_VARINT_BITS 70
 #define WIRE_TYPE_BITS 3
 #define TELLING_BYTES 64
+#define MAX_STRING_BYTES (2 * PROFILE_MAX_NAME_BYTES)
 
 /* A field of the outermost message. */
 struct field {
@@ -93,6 +92,14 @@ static int explain(const u8 *bytes, size_t size, struct error *err)
 	return error_set(err, -EBADMSG, "the pprof data has too many entries");
 }
 
+/* A few bytes refer to a string, and each use may go through all of it. */
+static void cut_strings(const Pprof__Profile *message)
+{
+	for (size_t i = 0; i < message->n_strings; i++)
+		if (strlen(message->strings[i]) > MAX_STRING_BYTES)
+			message->strings[i][MAX_STRING_BYTES] = '\0';
+}
+
 Pprof__Profile *pprof_unpack(struct arena *arena, const u8 *bytes, size_t size, struct error *err)
 {
 	struct budget budget = { .arena = arena };
@@ -103,18 +110,9 @@ Pprof__Profile *pprof_unpack(struct arena *arena, const u8 *bytes, size_t size, 
 				text_bytes(MAX_PPROF_UNPACKED_BYTES).text);
 	else if (!message)
 		explain(bytes, size, err);
+	else
+		cut_strings(message);
 	return message;
-}
-
-static bool starts_with_folded_line(const u8 *bytes, size_t size)
-{
-	const u8 *end = memchr(bytes, '\n', size) ?: bytes + size, *digits;
-
-	end -= end > bytes && end[-1] == '\r';
-	for (digits = end; digits > bytes && isdigit(digits[-1]);)
-		digits--;
-	return digits < end && digits > bytes && digits[-1] == ' ' &&
-	       !memchr(bytes, 0, end - bytes);
 }
 
 /* pprof has no magic number, but its tags and lengths are bytes that text doesn't have. */
@@ -126,5 +124,5 @@ bool pprof_recognize(const u8 *bytes, size_t size)
 
 	for (size_t i = 0; i < MIN(size, TELLING_BYTES); i++)
 		is_binary |= bytes[i] < '\t';
-	return first.known && first.is_valid && is_binary && !starts_with_folded_line(bytes, size);
+	return first.known && first.is_valid && is_binary;
 }

@@ -31,9 +31,11 @@ test-property-%: $(FUZZED)/fuzz_% $(SEEDS)/%
 		$(SEEDS)/$* > $(FUZZED)/$*.log 2>&1 || { tail -n 60 $(FUZZED)/$*.log; false; }
 	@echo "$*: $$(tail -n 1 $(FUZZED)/$*.log)"
 
+# Unlike GCC, Clang warns of fields left out of an initializer within a designated one.
 $(FUZZED)/%.o: %.c | $(SKELETON) $(PUSH_HEADERS)
 	@mkdir -p $(@D)
-	$(CLANG) $(HOST_FLAGS) $(SANITIZE) -fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
+	$(CLANG) $(HOST_FLAGS) -Wno-missing-field-initializers $(SANITIZE) \
+		-fsanitize=fuzzer-no-link $(FUZZ_COMPILE_FLAGS) -MMD -MP -c -o $@ $<
 
 $(FUZZED)/libfuzzed.a: $(FUZZED_OBJECTS) $(PROTO_OBJECTS)
 	$(RM) $@

@@ -4,11 +4,18 @@
 
 /* A native call may put its return address and an alignment word below the anchor's sp. */
 #define ANCHOR_SLACK_BYTES 32
+/* A rule may take milliseconds to work out, and a forged stack could want one for each frame. */
+#define MAX_LEARNED_RULES 64
 
 struct host_walk {
 	struct walk walk;
 	struct replay *replay;
 	const struct unwind_table *table; /* of the last mapping that was looked up */
+	struct learned_rule {
+		u64 pc;
+		struct unwind_rule rule;
+	} learned[MAX_LEARNED_RULES]; /* in this walk */
+	u32 learned_count;
 };
 
 static struct replay *replay_of(struct walk *w)
@@ -75,11 +82,21 @@ static const union unwind_page *access_table_page(struct walk *w, u32 table_id, 
 
 static int access_learned_rule(struct walk *w, int wanted)
 {
+	struct host_walk *host = (struct host_walk *)w;
 	const struct code_view *code = replay_of(w)->code;
 
 	if (!wanted && !jvm_frame_is_extended(code->jvm, &w->now.blob, w->now.pc))
 		return false;
+	for (u32 i = 0; i < host->learned_count; i++) {
+		if (host->learned[i].pc == w->now.pc) {
+			w->rule = host->learned[i].rule;
+			return true;
+		}
+	}
+	if (host->learned_count == MAX_LEARNED_RULES)
+		return false;
 	w->rule = jvm_learn_rule(code->jvm, &w->now.blob, w->now.pc);
+	host->learned[host->learned_count++] = (struct learned_rule){ w->now.pc, w->rule };
 	if (code->on_learned)
 		code->on_learned(code->context, w->now.pc, hotspot_blob_check(&w->now.blob),
 				 &w->rule);
@@ -148,7 +165,7 @@ static bool meets_bpf(struct walk *w, const struct walk_start *start)
 static void append_bpf_frames(struct walk *w, const struct raw_stack *stack)
 {
 	for (u64 i = stack->start->resume_index; i < stack->frame_count; i++) {
-		if (w->now.slot == MAX_USER_FRAMES) {
+		if (w->now.slot >= MAX_USER_FRAMES) {
 			walk_emit_gap(w, GAP_DEPTH);
 			break;
 		}
@@ -165,6 +182,7 @@ static struct walk *own_walk(struct replay *replay)
 	if (!host)
 		host = xcalloc(1, sizeof(*host));
 	host->replay = replay;
+	host->learned_count = 0;
 	host->walk.target = code_view_target(replay->code);
 	return &host->walk;
 }

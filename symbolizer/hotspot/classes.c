@@ -9,13 +9,6 @@
 /* A field's flags each add one more value to its entry. */
 #define FIELD_FLAGS_WITH_VALUE 0x15
 
-static bool symbol_is(const struct jvm *jvm, u64 address, const char *text)
-{
-	SCOPED(free) char *found = symbol_read(jvm, address, NULL);
-
-	return found && strcmp(found, text) == 0;
-}
-
 /* The classes that the JVM itself knows are in one array, of which VMStructs names a few slots. */
 u64 class_find_core(const struct jvm *jvm, const char *name)
 {
@@ -53,6 +46,7 @@ bool class_is_initialized(const struct jvm *jvm, u64 klass)
 bool class_find_child(const struct jvm *jvm, u64 parent, const char *name, u64 *klass)
 {
 	u64 child = read_member(jvm, parent, "Klass::_subklass", 8), sibling_at;
+	struct cycle cycle = { 0 };
 
 	if (!child || !vmstructs_find(&jvm->structs, "Klass::_next_sibling", &sibling_at))
 		return false;
@@ -61,7 +55,8 @@ bool class_find_child(const struct jvm *jvm, u64 parent, const char *name, u64 *
 			*klass = child;
 			return true;
 		}
-		if (!target_read(jvm->target, child + sibling_at, &child, sizeof(child)))
+		if (cycle_closes(&cycle, child) ||
+		    !target_read(jvm->target, child + sibling_at, &child, sizeof(child)))
 			break;
 	}
 	return false;

@@ -182,7 +182,7 @@ bool jvm_frame_is_extended(const struct jvm *jvm, const struct hotspot_blob *blo
 		/* The first rise of sp is either the epilogue, or takes back what was pushed. */
 		if (sp.offset > 0)
 			return pops_bp ? blob->frame_bytes != 16
-				       : sp.offset != blob->frame_bytes - 16 ||
+				       : sp.offset != blob->frame_bytes - 16LL ||
 						 !code_holds(&code, pc) ||
 						 bytes[pc - code.address] != POP_BP;
 		if (step.flow == FLOW_JUMP)

@@ -1,6 +1,7 @@
 /* What the files of this folder share. */
 #pragma once
 
+#include "symbolizer/hotspot/cycle.h"
 #include "symbolizer/hotspot/jvm.h"
 #include "symbolizer/hotspot/nearby.h"
 #include "symbolizer/hotspot/vmstructs.h"
@@ -51,6 +52,10 @@ struct jvm {
 	char stub_name[256];
 	char *class_name;
 
+	struct listing_cost {
+		u64 name_bytes, work_bytes;
+	} listing; /* of the jvm_each_blob() that is under way */
+
 	u64 metaspace_lists[2]; /* the second is 0 if there is no class space */
 	u32 metaspace_searches;
 };
@@ -63,6 +68,10 @@ u64 counters_find(const struct jvm *jvm, const char *name);
 
 /* flags.c */
 void flags_read(struct jvm *jvm);
+
+/* variables.c. The address of the first of the library's variables that is wanted, or 0. */
+u64 variables_find(const struct jvm *jvm, bool (*is_wanted)(u64 value, void *context),
+		   void *context);
 
 /* layout.c */
 int layout_read(struct jvm *jvm, struct error *err);
@@ -120,6 +129,8 @@ s64 method_bci(const struct java_method *method, u32 bcp_bits);
 void methods_clear(struct jvm *jvm);
 /* The text of a Symbol, as UTF-8. NULL if it can't be read. */
 char *symbol_read(const struct jvm *jvm, u64 address, u64 *hash);
+/* @text is ASCII. */
+bool symbol_is(const struct jvm *jvm, u64 address, const char *text);
 
 /* nmethods.c */
 size_t nmethod_name(struct jvm *jvm, const struct raw_frame *raw,

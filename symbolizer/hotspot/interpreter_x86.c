@@ -6,7 +6,9 @@
 
 #include "symbolizer/x86/flow.h"
 
-#define MAX_INTERPRETER_BYTES (4 << 20)
+#define MAX_INTERPRETER_BYTES (2 << 20)
+/* Real JVMs have fewer than 300. */
+#define MAX_CODELETS 1024
 /* How soon after `leave` the caller's stack pointer is restored. */
 #define MAX_EXIT_STEPS 4
 
@@ -95,16 +97,22 @@ static void add_codelet(struct unwind_table *table, struct code code, bool is_en
 	vec_free(&codelet.found);
 }
 
-/* Returns whether the interpreter is complete, as its last codelet shows. */
-static bool add_codelets(struct jvm *jvm, struct reader in)
+struct outline {
+	struct {
+		struct code code;
+		bool is_entry;
+	} codelets[MAX_CODELETS];
+	size_t count;
+	bool is_complete; /* as the last codelet shows */
+};
+
+static void read_outline(struct jvm *jvm, struct reader in, struct outline *outline)
 {
 	u64 size_at = vmstructs_need(&jvm->structs, "InterpreterCodelet::_size");
 	u64 description_at = vmstructs_need(&jvm->structs, "InterpreterCodelet::_description");
 	u64 header_size = vmstructs_need(&jvm->structs, "InterpreterCodelet");
-	bool is_complete = false;
 
-	unwind_table_add_kind(&jvm->interpreter_table, 0, RULE_INTERPRETED);
-	for (u64 at = 0, size; at < in.size; at += size) {
+	for (u64 at = 0, size; at < in.size && outline->count < MAX_CODELETS; at += size) {
 		char description[128];
 
 		size = reader_uint_at(&in, at + size_at, 4);
@@ -112,14 +120,21 @@ static bool add_codelets(struct jvm *jvm, struct reader in)
 				 description, sizeof(description));
 		if (in.failed || size < MAX(header_size, 16) || size > in.size - at)
 			break;
-		add_codelet(&jvm->interpreter_table,
-			    (struct code){ in.bytes + at + header_size, at + header_size,
-					   size - header_size },
-			    strstr(description, "method entry point"));
-		is_complete |= strstr(description, "deoptimization entry points") != NULL;
+		outline->codelets[outline->count].code =
+			(struct code){ in.bytes + at + header_size, at + header_size,
+				       size - header_size };
+		outline->codelets[outline->count++].is_entry =
+			strstr(description, "method entry point");
+		outline->is_complete |= strstr(description, "deoptimization entry points") != NULL;
 	}
-	unwind_table_finish(&jvm->interpreter_table);
-	return is_complete;
+}
+
+static void build_table(struct unwind_table *table, const struct outline *outline)
+{
+	unwind_table_add_kind(table, 0, RULE_INTERPRETED);
+	for (size_t i = 0; i < outline->count; i++)
+		add_codelet(table, outline->codelets[i].code, outline->codelets[i].is_entry);
+	unwind_table_finish(table);
 }
 
 int interpreter_read(struct jvm *jvm, struct error *err)
@@ -136,13 +151,17 @@ int interpreter_read(struct jvm *jvm, struct error *err)
 		return error_set(err, -EBADMSG, "its interpreter can't be read");
 
 	SCOPED(free) u8 *bytes = xcalloc(size, 1);
-	bool is_complete =
-		add_codelets(jvm, reader_of(bytes, target_read_some(target, begin, bytes, size)));
+	SCOPED(free) struct outline *outline = xcalloc(1, sizeof(*outline));
 
+	read_outline(jvm, reader_of(bytes, target_read_some(target, begin, bytes, size)), outline);
 	if (structs->missing)
 		return error_set(err, -ENOTSUP, "it has no usable %s", structs->missing);
-	if (!is_complete)
+	if (outline->count == MAX_CODELETS)
+		return error_set(err, -EBADMSG, "its interpreter can't be read");
+	/* This may be tried at every sample, so the costly part comes after it. */
+	if (!outline->is_complete)
 		return error_set(err, -EAGAIN, "the JVM is starting");
+	build_table(&jvm->interpreter_table, outline);
 	jvm->layout.interpreter_begin = begin;
 	jvm->layout.interpreter_end = begin + size;
 	jvm->layout.interpreter_table.row_pages = jvm->interpreter_table.row_pages;

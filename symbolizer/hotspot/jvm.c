@@ -2,6 +2,8 @@
 
 /* Past this, pinned names are dropped, and read again as their code is next seen. */
 #define MAX_PINNED_BYTES (32 << 20)
+/* A linker makes two to five, and each test of an address looks at all of them. */
+#define MAX_LIBRARY_SEGMENTS 32
 
 static u64 read_static(const struct jvm *jvm, const char *names, size_t size)
 {
@@ -31,6 +33,8 @@ int jvm_open(const struct target *target, const struct module *libjvm, u64 bias,
 	u64 thread_count;
 
 	*jvm = (struct jvm){ .target = target, .libjvm = libjvm, .bias = bias };
+	if (libjvm->segments.count > MAX_LIBRARY_SEGMENTS)
+		return error_set(err, -EBADMSG, "its library has too many segments");
 	if (vmstructs_read(&jvm->structs, target, libjvm, bias, err) < 0)
 		return err->code;
 	/* Nothing that is read before the first thread exists can be kept. */

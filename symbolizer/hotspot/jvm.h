@@ -42,10 +42,10 @@ u32 jvm_unload_count(const struct jvm *jvm);
 size_t jvm_name_frame(struct jvm *jvm, const struct raw_frame *raw,
 		      struct named_frame out[JVM_MAX_INLINED]);
 
-/* Calls @visit for each blob in the code cache. */
-void jvm_each_blob(const struct jvm *jvm, void (*visit)(const struct hotspot_blob *, void *),
+/* Calls @visit for each blob in the code cache, until naming them has cost too much. */
+void jvm_each_blob(struct jvm *jvm, void (*visit)(const struct hotspot_blob *, void *),
 		   void *context);
-/* Calls @visit for each part of a blob that has a name; not at all if the blob is gone. */
+/* Calls @visit for each named part of a blob from jvm_each_blob(), unless the blob is gone. */
 typedef void code_visitor(u64 begin, u64 end, const char *name, void *context);
 void jvm_name_blob(struct jvm *jvm, const struct hotspot_blob *blob, code_visitor *visit,
 		   void *context);

@@ -199,6 +199,14 @@ static void read_heaps(struct jvm *jvm)
 		read_heap(jvm, target_read_word(jvm->target, heaps + 8 * i), &jvm->layout.heaps[i]);
 }
 
+static bool heaps_are_sound(const struct hotspot_heap heaps[HOTSPOT_MAX_HEAPS])
+{
+	for (int i = 0; i < HOTSPOT_MAX_HEAPS; i++)
+		if (heaps[i].low && heaps[i].low >= heaps[i].high)
+			return false;
+	return heaps[0].low;
+}
+
 int layout_read(struct jvm *jvm, struct error *err)
 {
 	struct hotspot_layout *layout = &jvm->layout;
@@ -223,7 +231,8 @@ int layout_read(struct jvm *jvm, struct error *err)
 	if (missing)
 		return error_set(err, -ENOTSUP, "it has no usable %.*s", (int)strcspn(missing, "|"),
 				 missing);
-	if (!layout->heaps[0].low || !layout->call_stub_return || jvm->naming.pc_desc_size < 8)
+	if (!heaps_are_sound(layout->heaps) || !layout->call_stub_return ||
+	    jvm->naming.pc_desc_size < 8)
 		return error_set(err, -EBADMSG, "its code cache can't be read");
 	return 0;
 }

@@ -4,18 +4,29 @@
 #include "common/text.h"
 
 #define MAX_BLOCKS 4000000
+/* Each is enough for more than half a million methods. */
+#define MAX_NAME_TOTAL_BYTES (64 << 20)
+#define MAX_WORK_BYTES (1 << 30)
+
+static bool is_too_costly(const struct listing_cost *cost)
+{
+	return cost->name_bytes > MAX_NAME_TOTAL_BYTES || cost->work_bytes > MAX_WORK_BYTES;
+}
 
 /* The JVM goes on changing the heap, so a block that is split or joined may end the list early. */
-void jvm_each_blob(const struct jvm *jvm, void (*visit)(const struct hotspot_blob *, void *),
+void jvm_each_blob(struct jvm *jvm, void (*visit)(const struct hotspot_blob *, void *),
 		   void *context)
 {
 	u64 length_at = vmstructs_optional(&jvm->structs, "HeapBlock::Header::_length");
 	u32 budget = MAX_BLOCKS;
 
+	jvm->listing = (struct listing_cost){ 0 };
+	stub_routines_refresh(jvm);
 	for (int i = 0; i < HOTSPOT_MAX_HEAPS; i++) {
 		const struct hotspot_heap *heap = &jvm->layout.heaps[i];
 
-		for (u64 block = heap->low, length = 1; block < heap->high && length && budget;
+		for (u64 block = heap->low, length = 1;
+		     block < heap->high && length && budget && !is_too_costly(&jvm->listing);
 		     budget--) {
 			u8 copy[HOTSPOT_BLOB_BYTES + 8];
 			struct hotspot_blob blob;
@@ -30,17 +41,24 @@ void jvm_each_blob(const struct jvm *jvm, void (*visit)(const struct hotspot_blo
 	}
 }
 
+static void give_name(struct jvm *jvm, u64 begin, u64 end, const char *name, code_visitor *visit,
+		      void *context)
+{
+	jvm->listing.name_bytes += strlen(name);
+	visit(begin, end, name, context);
+}
+
 static void name_routines(struct jvm *jvm, const struct hotspot_blob *blob, code_visitor *visit,
 			  void *context)
 {
 	char name[256];
 
-	stub_routines_refresh(jvm);
+	jvm->listing.work_bytes += jvm->stub_routines.count * sizeof(name);
 	vec_for_each(routine, &jvm->stub_routines)
 		if (routine->begin >= blob->code_begin && routine->begin < routine->end &&
 		    routine->end <= blob->code_end &&
 		    target_read_text(jvm->target, routine->name, name, sizeof(name)))
-			visit(routine->begin, routine->end, name, context);
+			give_name(jvm, routine->begin, routine->end, name, visit, context);
 }
 
 void jvm_name_blob(struct jvm *jvm, const struct hotspot_blob *blob, code_visitor *visit,
@@ -55,14 +73,15 @@ void jvm_name_blob(struct jvm *jvm, const struct hotspot_blob *blob, code_visito
 		SCOPED(nearby) struct nearby memory = { .target = jvm->target };
 		const struct java_method *method = method_pin(jvm, &memory, blob->method, 0);
 
+		jvm->listing.work_bytes += memory.asked_bytes;
 		if (method && blob_read(jvm, blob->address, copy, &after) &&
 		    after.method == blob->method && after.compile_id == blob->compile_id)
-			visit(blob->code_begin, blob->code_end,
-			      method_frame(method, -1, FRAME_C2).name, context);
+			give_name(jvm, blob->code_begin, blob->code_end,
+				  method_frame(method, -1, FRAME_C2).name, visit, context);
 	} else if (target_read_text(jvm->target, blob->name, name, sizeof(name))) {
 		if (text_starts_with(name, "StubRoutines"))
 			name_routines(jvm, blob, visit, context);
 		if (!text_starts_with(name, "StubRoutines") || !jvm->stub_routines.count)
-			visit(blob->code_begin, blob->code_end, name, context);
+			give_name(jvm, blob->code_begin, blob->code_end, name, visit, context);
 	}
 }

@@ -7,7 +7,6 @@
 
 #include "common/text.h"
 
-#define MAX_LIBRARY_DATA_BYTES (16 << 20)
 #define MAX_NODES 65536
 /* A bound on the reads of one search, whatever the library's data points at. */
 #define MAX_SEARCH_READS 500000
@@ -44,7 +43,7 @@ static u64 total_size(const struct list_reader *in)
 	vec_for_each(node, &in->nodes) {
 		u64 base = node->words[in->base_at], size = node->words[in->base_at + 1];
 
-		if (!base || !size || (base | size) % PAGE_BYTES)
+		if (!base || !size || (base | size) % PAGE_BYTES || base + size < base)
 			return 0;
 		sum += size;
 	}
@@ -53,10 +52,12 @@ static u64 total_size(const struct list_reader *in)
 
 static bool read_nodes(struct list_reader *in, u64 next, u64 limit)
 {
+	struct cycle cycle = { 0 };
 	struct node node;
 
 	for (in->nodes.count = 0; next; next = node.words[0]) {
-		if (in->nodes.count == limit || !read_block(in, next, &node, sizeof(node)))
+		if (in->nodes.count == limit || cycle_closes(&cycle, next) ||
+		    !read_block(in, next, &node, sizeof(node)))
 			return false;
 		vec_push(&in->nodes, node);
 	}
@@ -104,26 +105,28 @@ static u64 list_behind(struct list_reader *in, u64 pointer)
 	return read_list(in, context[1]) ? context[1] : 0;
 }
 
+struct list_search {
+	struct list_reader *in;
+	u64 lists[2];
+	size_t count;
+};
+
+static bool completes_lists(u64 pointer, void *context)
+{
+	struct list_search *search = context;
+	u64 list = list_behind(search->in, pointer);
+
+	if (list && list != search->lists[0])
+		search->lists[search->count++] = list;
+	return search->count > search->in->jvm->flags.compressed_classes;
+}
+
 static void find_lists(struct jvm *jvm, struct list_reader *in)
 {
-	size_t found = 0, wanted = 1 + jvm->flags.compressed_classes;
-	u64 lists[ARRAY_SIZE(jvm->metaspace_lists)] = { 0 };
+	struct list_search search = { .in = in };
 
-	vec_for_each(segment, &jvm->libjvm->segments) {
-		u64 begin = (jvm->bias + segment->p_vaddr + segment->p_filesz) & ~7ULL;
-		u64 size = MIN(segment->p_memsz - segment->p_filesz, MAX_LIBRARY_DATA_BYTES);
-		SCOPED(free) u64 *words = xcalloc(size, 1);
-		size_t count = target_read_some(jvm->target, begin, words, size) / sizeof(*words);
-
-		for (size_t i = 0; i < count && found < wanted; i++) {
-			u64 list = list_behind(in, words[i]);
-
-			if (list && list != lists[0])
-				lists[found++] = list;
-		}
-	}
-	if (found == wanted)
-		memcpy(jvm->metaspace_lists, lists, sizeof(lists));
+	if (variables_find(jvm, completes_lists, &search))
+		memcpy(jvm->metaspace_lists, search.lists, sizeof(search.lists));
 }
 
 /* A list does not add up at the moment that it grows. */

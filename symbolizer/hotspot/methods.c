@@ -71,6 +71,17 @@ char *symbol_read(const struct jvm *jvm, u64 address, u64 *hash)
 	return read_symbol(jvm, &memory, address, hash);
 }
 
+bool symbol_is(const struct jvm *jvm, u64 address, const char *text)
+{
+	const struct hotspot_method_layout *at = &jvm->layout.method;
+	u8 head[HOTSPOT_SYMBOL_BYTES + 8] = { 0 };
+	size_t length = strlen(text), size = at->symbol_body + length;
+
+	return size <= HOTSPOT_SYMBOL_BYTES && target_read(jvm->target, address, head, size) &&
+	       FIELD(u16, head, HOTSPOT_SYMBOL_BYTES, at->symbol_length) == length &&
+	       memcmp(head + at->symbol_body, text, length) == 0;
+}
+
 static char *read_pool_symbol(const struct jvm *jvm, const struct method_parts *parts, u32 index,
 			      u64 *hash)
 {

@@ -30,6 +30,7 @@ size_t nearby_read_some(struct nearby *nearby, u64 address, void *to, size_t siz
 {
 	size_t done = 0;
 
+	nearby->asked_bytes += size;
 	if (size > NEARBY_BLOCK_BYTES)
 		return target_read_some(nearby->target, address, to, size);
 	while (done < size) {

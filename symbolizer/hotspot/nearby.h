@@ -15,6 +15,7 @@ struct nearby {
 	u64 addresses[NEARBY_BLOCKS];
 	u8 (*blocks)[NEARBY_BLOCK_BYTES];
 	size_t read_count;
+	u64 asked_bytes; /* in all, for those who have to bound their work */
 };
 
 void scoped_nearby(struct nearby *nearby);

@@ -8,6 +8,8 @@
 #include "symbolizer/hotspot/estimate_x86.h"
 
 #define MAX_DEBUG_DATA_BYTES (16 << 20)
+/* What decoding may read of methods and keep, together. Past it, inlining and lines are lost. */
+#define MAX_DECODING_BYTES (16 << 20)
 #define HIGHEST_C1_LEVEL 3
 
 /* A method at a bytecode, inlined into its caller's scope. */
@@ -44,7 +46,7 @@ struct decoding {
 	struct reader pcs, stream, metadata;
 	u32 *scope_at;			      /* by offset in the stream: an index plus one */
 	const struct java_method **method_at; /* by index in the metadata */
-	size_t depth;
+	size_t pinned_before;
 };
 
 static struct reader read_extent(const struct jvm *jvm, struct extent extent)
@@ -98,6 +100,20 @@ static void scoped_decoding(struct decoding *decoding)
 	scoped_nearby(&decoding->memory);
 }
 
+static size_t kept_bytes(const struct compiled_method *compiled)
+{
+	return sizeof(*compiled) + compiled->scopes.capacity * sizeof(struct scope) +
+	       compiled->positions.capacity * sizeof(struct position);
+}
+
+static bool is_too_costly(const struct decoding *decoding)
+{
+	size_t method_bytes = decoding->jvm->pinned_bytes - decoding->pinned_before;
+
+	return decoding->memory.asked_bytes + method_bytes + kept_bytes(decoding->compiled) >
+	       MAX_DECODING_BYTES;
+}
+
 /* @number counts from one. */
 static const struct java_method *decode_method(struct decoding *decoding, u32 number)
 {
@@ -113,7 +129,15 @@ static const struct java_method *decode_method(struct decoding *decoding, u32 nu
 	return *method;
 }
 
-/* Returns the scope's index plus one, or 0 if it is malformed. */
+/* Scopes share their callers, so a chain may be longer than what was decoded of it, or a circle. */
+static bool reaches_own_method(const struct compiled_method *compiled, u32 number)
+{
+	for (int depth = 0; depth < JVM_MAX_INLINED && number; depth++)
+		number = compiled->scopes.items[number - 1].caller;
+	return !number;
+}
+
+/* Returns the scope's index plus one, or 0 if it is malformed or too costly. */
 static u32 decode_scope(struct decoding *decoding, u32 offset)
 {
 	struct reader *in = &decoding->stream;
@@ -123,6 +147,8 @@ static u32 decode_scope(struct decoding *decoding, u32 offset)
 		u32 known = decoding->scope_at[offset], number = known;
 		u32 caller_offset = 0;
 
+		if (is_too_costly(decoding))
+			return 0;
 		if (!known) {
 			reader_seek(in, offset);
 			caller_offset = read_unsigned5(decoding->jvm, in);
@@ -142,7 +168,7 @@ static u32 decode_scope(struct decoding *decoding, u32 offset)
 			decoding->compiled->scopes.items[callee - 1].caller = number;
 		first = first ?: number;
 		if (!caller_offset)
-			return first;
+			return !callee || reaches_own_method(decoding->compiled, first) ? first : 0;
 		callee = number;
 		offset = caller_offset;
 	}
@@ -178,10 +204,15 @@ static bool is_alive(const struct jvm *jvm, const struct raw_frame *raw, u8 *cop
 	       blob->compile_id == raw->check && blob->method;
 }
 
-static void compiled_free(struct compiled_method *compiled)
+static void drop_positions(struct compiled_method *compiled)
 {
 	vec_free(&compiled->positions);
 	vec_free(&compiled->scopes);
+}
+
+static void compiled_free(struct compiled_method *compiled)
+{
+	drop_positions(compiled);
 	free(compiled);
 }
 
@@ -193,7 +224,8 @@ static struct compiled_method *pin(struct jvm *jvm, const struct raw_frame *raw)
 	SCOPED(decoding)
 	struct decoding decoding = { .jvm = jvm,
 				     .compiled = compiled,
-				     .memory.target = jvm->target };
+				     .memory.target = jvm->target,
+				     .pinned_before = jvm->pinned_bytes };
 	u8 copy[HOTSPOT_BLOB_BYTES + 8];
 	struct hotspot_blob blob;
 
@@ -208,14 +240,17 @@ static struct compiled_method *pin(struct jvm *jvm, const struct raw_frame *raw)
 	compiled->method = method_pin(jvm, &decoding.memory, blob.method, 0);
 	if (blob.tag == TAG_NMETHOD) {
 		read_debug_data(&decoding, copy, blob.address);
-		if (!decode_positions(&decoding))
-			return NULL;
+		if (!decode_positions(&decoding)) {
+			if (!is_too_costly(&decoding))
+				return NULL;
+			/* It is kept all the same, or each sample would cost as much. */
+			drop_positions(compiled);
+		}
 	}
 	/* If it is alive now, then so was all that it points to while we read. */
 	if (!compiled->method || !is_alive(jvm, raw, copy, &blob))
 		return NULL;
-	jvm->pinned_bytes += sizeof(*compiled) + compiled->scopes.capacity * sizeof(struct scope) +
-			     compiled->positions.capacity * sizeof(struct position);
+	jvm->pinned_bytes += kept_bytes(compiled);
 	HASH_ADD(hh, jvm->compiled_methods, compile_id, sizeof(u32), compiled);
 	return MOVE(compiled);
 }

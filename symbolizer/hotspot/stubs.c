@@ -3,8 +3,9 @@
 
 #include "common/text.h"
 
-#define MAX_LIBRARY_DATA_BYTES (16 << 20)
 #define MAX_STUB_ROUTINES 4096
+/* A bound on the routines that one search meets, whatever the library's data points at. */
+#define MAX_SEARCHED_ROUTINES 100000
 #define MAX_DISPATCH_STUB_BYTES 1024
 
 /* A StubCodeDesc: the next one, its group, its name, on JDK 8 an index, and its bounds. */
@@ -27,47 +28,48 @@ static bool read_routines(struct jvm *jvm, u64 head)
 {
 	u64 call_stub = jvm->layout.call_stub_return;
 	struct stub_routine routine;
+	struct cycle cycle = { 0 };
 	bool has_call_stub = false;
 
 	jvm->stub_routines.count = 0;
 	for (u64 node = head; jvm->stub_routines.count < MAX_STUB_ROUTINES &&
+			      !cycle_closes(&cycle, node) &&
 			      read_routine(jvm, node, &routine, &node);) {
 		vec_push(&jvm->stub_routines, routine);
 		has_call_stub |= call_stub >= routine.begin && call_stub < routine.end;
 	}
-	if (!has_call_stub)
-		jvm->stub_routines.count = 0;
 	return has_call_stub;
 }
 
-/* VMStructs leaves out the list's head, and symbols may be stripped, so it is found by its shape.
- */
-static u64 find_stub_list(struct jvm *jvm)
-{
-	vec_for_each(segment, &jvm->libjvm->segments) {
-		u64 begin = (jvm->bias + segment->p_vaddr + segment->p_filesz) & ~7ULL;
-		u64 size = MIN(segment->p_memsz - segment->p_filesz, MAX_LIBRARY_DATA_BYTES);
-		SCOPED(free) u64 *words = xcalloc(size, 1);
-		size_t count = target_read_some(jvm->target, begin, words, size) / sizeof(*words);
+struct list_search {
+	struct jvm *jvm;
+	size_t routines_met;
+};
 
-		for (size_t i = 0; i < count; i++)
-			if (read_routines(jvm, words[i]))
-				return begin + i * sizeof(*words);
-	}
-	return 0;
+static bool is_stub_list(u64 head, void *context)
+{
+	struct list_search *search = context;
+
+	if (search->routines_met >= MAX_SEARCHED_ROUTINES)
+		return false;
+	if (read_routines(search->jvm, head))
+		return true;
+	search->routines_met += search->jvm->stub_routines.count;
+	search->jvm->stub_routines.count = 0;
+	return false;
 }
 
 void stub_routines_refresh(struct jvm *jvm)
 {
 	if (!jvm->stub_list_was_sought)
-		jvm->stub_list = find_stub_list(jvm);
+		jvm->stub_list = variables_find(jvm, is_stub_list, &(struct list_search){ jvm, 0 });
 	jvm->stub_list_was_sought = true;
 
 	/* The compiler's routines are added later than the rest. */
 	u64 head = target_read_word(jvm->target, jvm->stub_list);
 
-	if (head != jvm->stub_list_head)
-		read_routines(jvm, head);
+	if (head != jvm->stub_list_head && !read_routines(jvm, head))
+		jvm->stub_routines.count = 0;
 	jvm->stub_list_head = head;
 	vec_for_each(routine, &jvm->stub_routines)
 		if (!routine->end)
@@ -104,7 +106,7 @@ static const char *dispatch_stub_name(const struct jvm *jvm, const struct hotspo
 	u64 begin = MAX(blob->code_begin, pc - MAX_DISPATCH_STUB_BYTES) & ~7ULL;
 	size_t size = target_read_some(jvm->target, begin, bytes, sizeof(bytes));
 
-	for (s64 code = (s64)((pc - begin) & ~7ULL); code >= 16; code -= 8) {
+	for (u64 code = (pc - begin) & ~7ULL; code >= 16 && code < sizeof(bytes); code -= 8) {
 		struct reader in = reader_of(bytes, size);
 		u64 link = reader_uint_at(&in, code - 16, 8),
 		    jump = reader_uint_at(&in, code - 6, 2);

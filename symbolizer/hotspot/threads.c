@@ -22,11 +22,16 @@ static u64 oldest_thread(const struct jvm *jvm)
 		return target_read_word(jvm->target,
 					read_member(jvm, list, "ThreadsList::_threads"));
 
-	u64 thread = read_member(jvm, 0, "Threads::_thread_list"), next;
+	u64 thread = read_member(jvm, 0, "Threads::_thread_list");
+	struct cycle cycle = { 0 };
 
-	for (int i = 0;
-	     i < MAX_LISTED_THREADS && (next = read_member(jvm, thread, "JavaThread::_next")); i++)
+	while (thread && cycle.steps < MAX_LISTED_THREADS && !cycle_closes(&cycle, thread)) {
+		u64 next = read_member(jvm, thread, "JavaThread::_next");
+
+		if (!next)
+			break;
 		thread = next;
+	}
 	return thread;
 }
 

@@ -136,13 +136,13 @@ static u64 find_table(const struct jvm *jvm, enum generation generation)
 	u64 heap = heap_object(jvm), size = MIN(lookup(jvm, "Heap"), MAX_HEAP_OBJECT_BYTES);
 	u64 allocator = heap + lookup(jvm, "Heap::_page_allocator");
 	u64 pages = heap + lookup(jvm, "Heap::_page_table");
+	u64 last_granule = zgc_global(jvm, "AddressOffsetMask") >> GRANULE_SHIFT;
 	SCOPED(free) u64 *words = xcalloc(size, 1);
 	size_t count = target_read_some(jvm->target, heap, words, size) / sizeof(*words);
 
 	for (size_t i = 0; i + 3 < count; i++)
 		if ((u8)words[i] == generation && words[i + 1] == allocator &&
-		    words[i + 2] == pages &&
-		    words[i + 3] - 1 <= zgc_global(jvm, "AddressOffsetMask") >> GRANULE_SHIFT)
+		    words[i + 2] == pages && words[i + 3] - 1 <= last_granule)
 			return heap + (i + 3) * sizeof(*words);
 	return 0;
 }

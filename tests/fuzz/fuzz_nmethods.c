@@ -1,0 +1,32 @@
+/* Names frames in a code cache that holds anything: blobs, debug data, code, and classes. */
+#include "tests/fuzz/support/jvm_checks.h"
+
+const struct scene_plan scene_plan = {
+	.parts = { SCENE_PART(mock.code.blobs), SCENE_PART(mock.code.blobs[BLOB_VTABLE]),
+		   SCENE_PART(mock.code.blobs[BLOB_CALLEE]),
+		   SCENE_PART(mock.code.blobs[BLOB_CALLEE].code),
+		   SCENE_PART(mock.code.blobs[BLOB_CALLEE].debug_data),
+		   SCENE_PART(mock.code.segment_map), SCENE_PART(mock.runtime.routines),
+		   SCENE_PART(mock.metadata), SCENE_PART(frames) },
+	.repeat_count = 40,
+	.variant_count = 1,
+};
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	const struct scene *scene = scene_load(data, size);
+	struct jvm *jvm = scene_sound_jvm();
+	struct named_frame named[JVM_MAX_INLINED];
+
+	check_frames(jvm, scene->frames, ARRAY_SIZE(scene->frames));
+	check_listing(jvm);
+
+	/* A method that has been named once keeps a name. */
+	const struct raw_frame *first = scene->frames;
+
+	if (raw_kind(first) == RAW_COMPILED && jvm_name_frame(jvm, first, named)) {
+		scene_end_process();
+		PROPERTY(jvm_name_frame(jvm, first, named));
+	}
+	return 0;
+}

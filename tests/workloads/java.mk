@@ -2,7 +2,8 @@
 # when they are run, by the JDK under test.
 JAVA_NATIVE := tests/workloads/java-native
 
-workloads: $(addprefix $(WORKLOADS)/,libleaf.so other-jvm/java redefiner.jar redefined.stamp)
+workloads: $(addprefix $(WORKLOADS)/,libleaf.so other-jvm/java forged-jvm/java redefiner.jar \
+	redefined.stamp)
 
 $(WORKLOADS)/libleaf.so: $(JAVA_NATIVE)/leaf.c $(WORKLOAD_HEADERS)
 	@mkdir -p $(@D)
@@ -12,8 +13,16 @@ $(WORKLOADS)/other-jvm/libjvm.so: $(JAVA_NATIVE)/other_jvm.c $(JAVA_NATIVE)/othe
 	@mkdir -p $(@D)
 	$(CC) $(WORKLOAD_FLAGS) -shared -fPIC -o $@ $<
 
-$(WORKLOADS)/other-jvm/java: $(JAVA_NATIVE)/other_java.c tests/workloads/c/commands.c \
-		$(WORKLOADS)/other-jvm/libjvm.so
+# The forged JVM is the one that the unit tests make up.
+$(WORKLOADS)/forged-jvm/libjvm.so lint-tidy: WORKLOAD_FLAGS += -I.
+$(WORKLOADS)/forged-jvm/libjvm.so: $(wildcard $(JAVA_NATIVE)/*_jvm.[ch] include/*.h) \
+		$(filter-out %/mock_module.c,$(wildcard tests/unit/support/mock_*)) \
+		$(wildcard tests/unit/support/forgeries.*)
+	@mkdir -p $(@D)
+	$(CC) $(WORKLOAD_FLAGS) -shared -fPIC -o $@ $(filter %.c,$^)
+
+$(WORKLOADS)/%-jvm/java: $(JAVA_NATIVE)/%_java.c tests/workloads/c/commands.c \
+		$(WORKLOADS)/%-jvm/libjvm.so
 	$(CC) $(WORKLOAD_FLAGS) -o $@ $(filter %.c,$^) -L$(@D) -ljvm -Wl,-rpath,'$$ORIGIN'
 
 # The agent's class is on the class path, so its jar is only a manifest.

@@ -78,6 +78,7 @@ include deploy/debian/deb.mk
 include deploy/static/static.mk
 include tests/unit/unit.mk
 include tests/tests.mk
+include tests/soak/soak.mk
 include tests/fuzz/fuzz.mk
 
 -include $(shell find $(BUILD) -type f -name '*.d' 2>/dev/null)

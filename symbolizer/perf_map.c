@@ -206,11 +206,11 @@ void perf_map_refresh(struct perf_map *map, struct target *target)
 	snprintf(name, sizeof(name), PERF_MAP_NAME, map->identity.inner_pid);
 
 	SCOPED(fd) int folder_fd = perf_map_open_folder(target);
-	/* With the folder as the root, a link can't lead to a file that only root may read. */
-	SCOPED(fd) int fd = folder_fd < 0 ? -1 : open_regular_in_root(folder_fd, name);
+	SCOPED(fd) int fd = folder_fd < 0 ? -1 : open_regular_in_folder(folder_fd, name);
 
+	/* A hard link or a mount could put one of root's secrets in its place. */
 	if (fd >= 0 && fstat(fd, &status) == 0 &&
-	    (!status.st_uid || status.st_uid == map->identity.uid))
+	    (status.st_uid == map->identity.uid || (!status.st_uid && status.st_mode & S_IROTH)))
 		perf_map_read(map, fd, map->identity.born_unix_ns);
 }
 

@@ -206,6 +206,13 @@ int open_regular_in_root(int root_fd, const char *path)
 	return reopen_regular(fd < 0 ? -errno : (int)fd);
 }
 
+int open_regular_in_folder(int folder_fd, const char *name)
+{
+	int fd = openat(folder_fd, name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+
+	return reopen_regular(fd < 0 ? -errno : fd);
+}
+
 /* Overlay and subvolume file systems report another device to stat than to the mapping. */
 static int keep_if_same(int fd, const struct mapped_file *file, bool compare_device)
 {

@@ -69,3 +69,5 @@ int target_open_root_for(struct target *target, u32 owner);
 
 /* Opens a regular file for reading, and never leaves @root_fd. Returns a descriptor or -errno. */
 int open_regular_in_root(int root_fd, const char *path);
+/* The same for a @name in the folder itself, which must be no link. */
+int open_regular_in_folder(int folder_fd, const char *name);

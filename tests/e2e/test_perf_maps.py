@@ -31,17 +31,19 @@ def tmp(tmp_path):
     return folder
 
 
-def start_node(tmp, *flags):
+def start_node(tmp, *flags, uid=0):
     shutil.copy(SOURCES / "node/spin.js", tmp)
     # Node's log goes to the current folder. Inlined functions would have no frames.
-    return Container(tmp, "env", "--chdir=/tmp", shutil.which("node"), "--no-turbo-inlining",
-                     *flags, "spin.js")
+    return Container(tmp, "setpriv", f"--reuid={uid}", "--pdeathsig=KILL", "env", "--chdir=/tmp",
+                     shutil.which("node"), "--no-turbo-inlining", *flags, "spin.js")
 
 
 def record_spin(node, **how):
     with mixstack.Capture("record", "-p", node.outer_pid, "-i", "1ms", **how) as capture:
         node.run("spin", 300)
-        return capture.stop()
+        result = capture.stop()
+        mixstack.require_small(capture)
+    return result
 
 
 def is_in_churn(stack):
@@ -73,9 +75,26 @@ def write_decoy_of_a_dead_process(path):
     os.utime(path, (0, time.time() - 3600))
 
 
-def write_decoy_of_another_user(path):
-    write_decoy(path)
-    os.chown(path, NOBODY, NOBODY)
+def write_decoy_of(uid, mode):
+    def write(path):
+        write_decoy(path)
+        os.chown(path, uid, uid)
+        path.chmod(mode)
+    return write
+
+
+def link_to_secret(make_link):
+    def link(path):
+        write_decoy_of(0, 0o600)(path.with_name("secret"))
+        make_link(path)
+    return link
+
+
+def write_sparse_terabyte(path):
+    """Only one who reads it all finds the decoy."""
+    with path.open("w") as file:
+        file.seek(1 << 40)
+        file.write(f"\n{DECOY}")
 
 
 def link_to_decoy(way):
@@ -89,7 +108,13 @@ def link_to_decoy(way):
 @pytest.mark.parametrize("make_map, name", [
     pytest.param(write_decoy, "decoy", id="sound"),
     pytest.param(write_decoy_of_a_dead_process, "[anonymous]", id="stale"),
-    pytest.param(write_decoy_of_another_user, "[anonymous]", id="foreign"),
+    pytest.param(write_decoy_of(NOBODY, 0o600), "decoy", id="its-own"),
+    pytest.param(write_decoy_of(NOBODY - 1, 0o644), "[anonymous]", id="foreign"),
+    pytest.param(write_sparse_terabyte, "[anonymous]", id="sparse"),
+    pytest.param(link_to_secret(lambda path: path.symlink_to("secret")), "[anonymous]",
+                 id="link-to-secret"),
+    pytest.param(link_to_secret(lambda path: path.hardlink_to(path.with_name("secret"))),
+                 "[anonymous]", id="hard-link-to-secret"),
     pytest.param(os.mkfifo, "[anonymous]", id="fifo"),
     pytest.param(os.mkdir, "[anonymous]", id="folder"),
     pytest.param(link_to_decoy("{}"), "[anonymous]", id="absolute-link"),
@@ -97,9 +122,9 @@ def link_to_decoy(way):
     pytest.param(link_to_decoy(f"/proc/{os.getpid()}/root{{}}"), "[anonymous]", id="magic-link"),
 ])
 def test_only_a_plain_current_map_is_believed(tmp, make_map, name):
-    with start_node(tmp) as node:
+    with start_node(tmp, uid=NOBODY) as node:
         make_map(tmp / "perf-1.map")
-        result = record_spin(node)
+        result = record_spin(node, program=mixstack.LIMITED)
     assert result.profile.frames & {"decoy", "[anonymous]"} == {name}
     result.profile.require(0.8, lambda stack: name in stack)
     assert result.summary.losses == "none lost"

@@ -16,6 +16,9 @@ from .workload import CHECKOUT
 
 BINARY = Path(os.environ.get("MIXSTACK", CHECKOUT / "build/mixstack")).resolve()
 EVERY_BLOCK = ("--sample", "0", "--older", "0", "--budget", "off")
+# Read in full, hostile input takes minutes or gigabytes. These leave room for a sanitizer.
+LIMITED: Sequence[Argument] = ("prlimit", "--cpu=20", BINARY)
+MAX_RESIDENT_KB = 1 << 20
 
 LIVE_LINE = re.compile(r"^mixstack: (recording|tracing).*\n", re.MULTILINE)
 SUMMARY_LINE = re.compile(r"^mixstack: ([\d,]+) samples? in .*?([\d.]+)% whole stacks, (.*)$",
@@ -50,6 +53,10 @@ class Result:
 
 def result_of(process: Process) -> Result:
     return Result(process.wait(), process.stdout, process.stderr)
+
+
+def require_small(ended: Process) -> None:
+    assert ended.usage and ended.usage.ru_maxrss < MAX_RESIDENT_KB, ended.describe()
 
 
 def run(*arguments: Argument, cwd: Optional[Argument] = None) -> Result:

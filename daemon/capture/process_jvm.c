@@ -4,17 +4,30 @@
 #include "common/clock.h"
 #include "common/log.h"
 
+/* A process may load a JVM and never start it. Once tries have taken this long, they are paced. */
+#define EAGER_TRIES_NS NS_PER_S
+#define PAUSE_PER_TRY 100
+
+static void plan_next_try(struct process *process, u64 began_ns)
+{
+	u64 took_ns = now_ns() - began_ns;
+
+	process->jvm_spent_ns += took_ns;
+	process->jvm_next_try_ns = began_ns;
+	if (process->jvm_spent_ns > EAGER_TRIES_NS)
+		process->jvm_next_try_ns += MIN(PAUSE_PER_TRY * took_ns, NS_PER_S);
+}
+
 static void open_jvm(struct process *process)
 {
 	struct process_context *context = process->context;
+	u64 began_ns = now_ns();
 	struct error err;
-
-	process->jvm_tried_at_ns = now_ns();
-
 	int result = target_open_memory(&process->target, &err)
 			     ?: jvm_open(&process->target, file_module(process->libjvm),
 					 process->libjvm_bias, &process->jvm, &err);
 
+	plan_next_try(process, began_ns);
 	if (result == 0) {
 		log_debug("pid %u is HotSpot %s", process->target.pid, jvm_version(process->jvm));
 		process->interpreter_table = files_new_table_id(context->files);
@@ -42,7 +55,7 @@ bool process_jvm_is_starting(const struct process *process)
 
 bool process_find_jvm(struct process *process, u64 time_ns)
 {
-	if (!process_jvm_is_starting(process) || process->jvm_tried_at_ns > time_ns)
+	if (!process_jvm_is_starting(process) || process->jvm_next_try_ns > time_ns)
 		return false;
 	open_jvm(process);
 	if (process_jvm_is_starting(process))

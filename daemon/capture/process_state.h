@@ -50,7 +50,7 @@ struct process {
 	struct jvm *jvm;
 	u32 interpreter_table;
 	bool jvm_is_unreadable, tracer_knows_jvm;
-	u64 jvm_tried_at_ns;
+	u64 jvm_next_try_ns, jvm_spent_ns;
 	uprobe_links probes;
 	bool cannot_be_probed;
 	bool jvm_is_awaited;	 /* shared with the thread that posts */

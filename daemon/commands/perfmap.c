@@ -15,6 +15,8 @@
 #include "symbolizer/perf_map.h"
 
 #define WATCH_PERIOD_MS 1000
+/* For the lines of code that is gone. */
+#define MAX_FREED_CODE_BYTES (64 << 20)
 
 static const char help[] =
 	"Usage: mixstack perfmap PID [--watch]\n"
@@ -69,31 +71,41 @@ static int compare_lines(const void *a, const void *b)
 }
 
 /* Code that was freed keeps its line until its place is reused, since a recording may have it. */
-static void list_code(struct map_writer *writer)
+static void keep_freed_code(struct map_writer *writer)
 {
-	writer->earlier = writer->lines;
-	writer->lines = (line_list){ 0 };
-	jvm_each_blob(writer->source.jvm, add_blob, writer);
-	vec_sort(&writer->lines, compare_lines);
-
 	line_list live = { xmemdup(writer->lines.items, writer->lines.count * sizeof(struct line)),
 			   writer->lines.count, 0 };
+	size_t kept_bytes = 0;
 
 	vec_for_each(line, &writer->earlier) {
 		const struct line *newer = vec_floor(&live, begin, line->end - 1);
 
-		if (newer && newer->end > line->begin)
+		if ((newer && newer->end > line->begin) || kept_bytes > MAX_FREED_CODE_BYTES) {
 			free(line->name);
-		else
-			vec_push(&writer->lines, *line);
+			continue;
+		}
+		kept_bytes += sizeof(*line) + strlen(line->name);
+		vec_push(&writer->lines, *line);
 	}
 	vec_sort(&writer->lines, compare_lines);
-	vec_free(&writer->earlier);
 	vec_free(&live);
 }
 
-/* The folder is the target's, so nothing in it is followed: a new file replaces whatever is there.
- */
+/* Returns false if some is missing. */
+static bool list_code(struct map_writer *writer)
+{
+	writer->earlier = writer->lines;
+	writer->lines = (line_list){ 0 };
+
+	bool is_complete = jvm_each_blob(writer->source.jvm, add_blob, writer);
+
+	vec_sort(&writer->lines, compare_lines);
+	keep_freed_code(writer);
+	vec_free(&writer->earlier);
+	return is_complete;
+}
+
+/* The folder is the target's, so nothing in it is followed: a new file replaces what is there. */
 static int write_lines(const struct map_writer *writer, struct error *err)
 {
 	u64 unique = 0;
@@ -155,12 +167,14 @@ static int write_map(u32 pid, bool watch, struct error *err)
 	    endings_arm(&endings, epoll_fd, err) < 0)
 		return err->code;
 	for (bool is_first = true;; is_first = false) {
-		list_code(&writer);
+		bool is_complete = list_code(&writer);
+
 		if (write_lines(&writer, err) < 0)
 			return err->code;
 		if (is_first)
-			log_info("wrote %s names to /proc/%u/root/tmp/%s%s",
+			log_info("wrote %s names to /proc/%u/root/tmp/%s%s%s",
 				 text_count(writer.lines.count).text, pid, writer.file_name,
+				 is_complete ? "" : " (the rest of its code is past the limit)",
 				 watch ? ", and keeping it current until Ctrl-C" : "");
 		if (!watch || (epoll_wait(epoll_fd, &event, 1, WATCH_PERIOD_MS) > 0 &&
 			       endings_have_come(&endings)))

@@ -42,8 +42,8 @@ u32 jvm_unload_count(const struct jvm *jvm);
 size_t jvm_name_frame(struct jvm *jvm, const struct raw_frame *raw,
 		      struct named_frame out[JVM_MAX_INLINED]);
 
-/* Calls @visit for each blob in the code cache, until naming them has cost too much. */
-void jvm_each_blob(struct jvm *jvm, void (*visit)(const struct hotspot_blob *, void *),
+/* Calls @visit for each blob in the code cache. Returns false if that was cut as too costly. */
+bool jvm_each_blob(struct jvm *jvm, void (*visit)(const struct hotspot_blob *, void *),
 		   void *context);
 /* Calls @visit for each named part of a blob from jvm_each_blob(), unless the blob is gone. */
 typedef void code_visitor(u64 begin, u64 end, const char *name, void *context);

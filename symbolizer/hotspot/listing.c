@@ -14,7 +14,7 @@ static bool is_too_costly(const struct listing_cost *cost)
 }
 
 /* The JVM goes on changing the heap, so a block that is split or joined may end the list early. */
-void jvm_each_blob(struct jvm *jvm, void (*visit)(const struct hotspot_blob *, void *),
+bool jvm_each_blob(struct jvm *jvm, void (*visit)(const struct hotspot_blob *, void *),
 		   void *context)
 {
 	u64 length_at = vmstructs_optional(&jvm->structs, "HeapBlock::Header::_length");
@@ -39,6 +39,7 @@ void jvm_each_blob(struct jvm *jvm, void (*visit)(const struct hotspot_blob *, v
 			block += length << jvm->layout.log2_segment;
 		}
 	}
+	return budget && !is_too_costly(&jvm->listing);
 }
 
 static void give_name(struct jvm *jvm, u64 begin, u64 end, const char *name, code_visitor *visit,

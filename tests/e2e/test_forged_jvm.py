@@ -8,6 +8,7 @@ import pytest
 
 from harness import mixstack
 from harness.folded import has_chain, is_whole
+from harness.mixstack import LIMITED, require_small
 from harness.process import Process
 from harness.workload import WORKLOADS, Workload
 
@@ -21,14 +22,6 @@ REFUSED = {
 # Nothing is wrong with these until their lists are followed, or their code is named.
 PLAUSIBLE = ("cyclic_links", "endless_lists", "endless_code_cache")
 HUGE_METHODS = ("huge_line_tables", "huge_names")
-
-# Followed in full, the forgeries take minutes or gigabytes. These leave room for a sanitizer.
-LIMITED = ("prlimit", "--cpu=20", mixstack.BINARY)
-MAX_RESIDENT_KB = 1 << 20
-
-
-def require_small(process):
-    assert process.usage.ru_maxrss < MAX_RESIDENT_KB, process.describe()
 
 
 def run_limited(*arguments):
@@ -105,3 +98,4 @@ def test_perfmap_ends(forgeries, name):
         Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
     assert result.status == (name in REFUSED), result.stderr
     assert len(result.stderr.splitlines()) == 1 and REFUSED.get(name, "wrote") in result.stderr
+    assert ("past the limit" in result.stderr) == (name == "endless_code_cache"), result.stderr

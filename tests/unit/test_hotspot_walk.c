@@ -67,8 +67,8 @@ enum {
 };
 
 static struct image {
-	u64 stack[STACK_WORDS] __attribute__((aligned(16)));
 	u8 heap[HEAP_BYTES] __attribute__((aligned(64)));
+	u64 stack[STACK_WORDS] __attribute__((aligned(16)));
 	u8 segment_map[HEAP_BYTES >> SEGMENT_LOG2];
 	char nmethod_name[8], stub_name[8];
 	u64 methods[2];

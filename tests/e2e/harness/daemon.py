@@ -11,6 +11,7 @@ from typing import Sequence
 
 from . import mixstack
 from .process import Argument
+from .workload import WORKLOADS
 
 WINDOW_NAME = re.compile(r"(?P<event>[a-z]+)_(?P<start>\d{8}T\d{6}\.\d{3}Z)_(?P<ms>\d+)ms_"
                          r"(?P<first>\d+)-(?P<last>\d+)\.pb\.zst")
@@ -25,7 +26,7 @@ def stored_files(store: Path, event: str = "cpu") -> list[re.Match[str]]:
 def fill_store(store: Path, profile: Path, start: Argument, count: int, *, window: str = "10s",
                interval: str = "50ms", samples: int = 100, tend: bool = False) -> None:
     """Adds windows of the past, whose samples are drawn from `profile`."""
-    subprocess.run([mixstack.BINARY.parent / "tests/tools/fill_store", store, profile, str(start),
+    subprocess.run([WORKLOADS.parent / "tests/tools/fill_store", store, profile, str(start),
                     str(count), window, interval, str(samples), *(["tend"] if tend else [])],
                    check=True)
 

@@ -7,20 +7,20 @@
 
 #define CAPABILITY(name) (1ULL << CAP_##name)
 
-/* Results go where root could put them, and to the user who ran sudo. */
-#define PRIVILEGES_FILES                                                              \
-	(CAPABILITY(DAC_OVERRIDE) | CAPABILITY(DAC_READ_SEARCH) | CAPABILITY(CHOWN) | \
-	 CAPABILITY(FOWNER))
-/* The last opens deleted libraries. */
-#define PRIVILEGES_READ_TARGETS \
-	(CAPABILITY(SYS_PTRACE) | CAPABILITY(DAC_READ_SEARCH) | CAPABILITY(CHECKPOINT_RESTORE))
-/* Each unwind table is a new map. */
-#define PRIVILEGES_CAPTURE (PRIVILEGES_READ_TARGETS | CAPABILITY(BPF) | CAPABILITY(PERFMON))
-/* Probes come and go during a capture. Linux 6.1, and Debian's later ones, take the first for it.
- */
-#define PRIVILEGES_PROBE (CAPABILITY(SYS_ADMIN) | CAPABILITY(SYS_NICE))
-#define PRIVILEGES_START_CAPTURE \
-	(PRIVILEGES_CAPTURE | PRIVILEGES_PROBE | CAPABILITY(SYSLOG) | CAPABILITY(IPC_LOCK))
+enum {
+	/* Results go where root could put them, and to the user who ran sudo. */
+	PRIVILEGES_FILES = CAPABILITY(DAC_OVERRIDE) | CAPABILITY(DAC_READ_SEARCH) |
+			   CAPABILITY(CHOWN) | CAPABILITY(FOWNER),
+	/* The last opens deleted libraries. */
+	PRIVILEGES_READ_TARGETS = CAPABILITY(SYS_PTRACE) | CAPABILITY(DAC_READ_SEARCH) |
+				  CAPABILITY(CHECKPOINT_RESTORE),
+	/* Each unwind table is a new map. */
+	PRIVILEGES_CAPTURE = PRIVILEGES_READ_TARGETS | CAPABILITY(BPF) | CAPABILITY(PERFMON),
+	/* Probes are placed at any time. Linux 6.1, and Debian's later ones, need the first. */
+	PRIVILEGES_PROBE = CAPABILITY(SYS_ADMIN) | CAPABILITY(SYS_NICE),
+	PRIVILEGES_START_CAPTURE =
+		PRIVILEGES_CAPTURE | PRIVILEGES_PROBE | CAPABILITY(SYSLOG) | CAPABILITY(IPC_LOCK),
+};
 
 u64 privileges_held(void);
 /*

@@ -52,6 +52,7 @@ def test_later_lines_rename_only_later_samples(jit, daemon):
     assert [profile.under(name).total for name in ("earlier", "later")] == [SAMPLES, SAMPLES]
 
 
+@pytest.mark.unsanitized
 def test_millions_of_lines_are_neither_kept_nor_read_again(jit, daemon):
     capture, = children_of(daemon.pid)
     compile_and_run(jit, daemon, "first")

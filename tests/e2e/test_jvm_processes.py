@@ -57,6 +57,7 @@ def test_libjvm_replaced_on_disk_is_read_as_each_jvm_has_it_mapped(jdk, tmp_path
     of_new.require(1, lambda stack: LOCAL_SYMBOL not in stack)
 
 
+@pytest.mark.unsanitized
 def test_command_is_recorded_from_a_cold_start(jdk, tmp_path):
     output = tmp_path / "cold.folded"
     with Workload([mixstack.BINARY, "record", "-i", "500us", *TRACE_FLAGS, "-f", output,

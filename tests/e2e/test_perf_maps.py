@@ -13,7 +13,7 @@ from harness import mixstack
 from harness.folded import is_whole
 from harness.isolation import Container, start_contained_java, with_tmp
 from harness.jdk import chosen_jdks
-from harness.native import tool
+from harness.native import NATIVE, record_commands, tool
 from harness.process import Process
 from harness.workload import SOURCES, Workload, start_java
 
@@ -128,6 +128,21 @@ def test_only_a_plain_current_map_is_believed(tmp, make_map, name):
     assert result.profile.frames & {"decoy", "[anonymous]"} == {name}
     result.profile.require(0.8, lambda stack: name in stack)
     assert result.summary.losses == "none lost"
+
+
+def test_tmp_that_is_a_link_is_followed_inside_the_targets_root(tmp_path):
+    root, on_host, in_root = tmp_path / "root", tmp_path / "up", tmp_path / "root/up"
+    for folder in (on_host, in_root, root / "usr"):
+        folder.mkdir(parents=True)
+    for name, place in (("tmp", "../up"), ("lib", "usr/lib"), ("lib64", "usr/lib64")):
+        (root / name).symlink_to(place)
+    shutil.copy(NATIVE / "loader", root)
+    with Workload(["unshare", "--mount", "sh", "-c",
+                   'mount --bind /usr "$0/usr" && exec chroot "$0" /loader', root]) as jit:
+        write_decoy(on_host / f"perf-{jit.pid}.map")
+        assert record_commands(jit, "jit 100").frames & {"decoy", "[anonymous]"} == {"[anonymous]"}
+        write_decoy(in_root / f"perf-{jit.pid}.map")
+        assert "decoy" in record_commands(jit, "jit 100").frames
 
 
 def test_malformed_lines_are_skipped_with_a_warning(tmp):

@@ -56,7 +56,7 @@ static __always_inline struct watch *process_watch(u32 pid)
 	return watch;
 }
 
-/* For triggers that send nothing until user space, which needs the serial, has read the JVM. */
+/* For triggers that are blind until user space, which needs the serial, has read the JVM. */
 const volatile bool serials_are_sent = false;
 
 static __always_inline void process_send_serial(u32 pid, u32 serial)

@@ -64,7 +64,8 @@ static void configure_events(struct mixstack_bpf *bpf, const struct capture_opti
 	bpf->rodata->tick_value = event == EVENT_CPU ? 1 : timers_period_ns(options->interval_ns);
 	bpf->rodata->ticks_are_for_safepoints = event == EVENT_TTSP;
 	bpf->rodata->waits_are_for_locks = event == EVENT_LOCK;
-	bpf->rodata->serials_are_sent = event == EVENT_LOCK || event == EVENT_TTSP;
+	bpf->rodata->serials_are_sent =
+		event == EVENT_LOCK || event == EVENT_TTSP || event == EVENT_ALLOC;
 	bpf->rodata->min_wait_ns = options->min_wait_ns;
 	if (event_uses_waits(event))
 		bpf_map__set_max_entries(bpf->maps.thread_waits, MAX_WAITING_THREADS);

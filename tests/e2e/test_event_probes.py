@@ -8,7 +8,7 @@ import pytest
 
 from harness import mixstack
 from harness.code import has_probes
-from harness.events import record_event
+from harness.events import record_child_jvm, record_event
 from harness.features import COLLECTORS, LAYOUTS
 from harness.folded import Profile, is_whole
 from harness.jdk_copy import copy_jdk, strip_libjvm
@@ -72,9 +72,8 @@ def test_tlabs_that_are_not_used_up_are_not_charged_to_anyone(jdk):
 
 def test_jvm_that_a_command_starts_is_probed(one_jdk, tmp_path):
     output = tmp_path / "alloc.folded"
-    result = mixstack.run("record", "-e", "alloc", "--budget", "off", "-f", output, "--",
-                          "sh", "-c", '(sleep 2; echo allocate 1000) | "$@"', "sh",
-                          *java_command(one_jdk, "Allocating", *SMALL_TLABS))
+    result = record_child_jvm(java_command(one_jdk, "Allocating", *SMALL_TLABS),
+                              ("-e", "alloc", "--budget", "off", "-f", output), "allocate", 1000)
     assert result.status == 0, result.stderr
     assert Profile.parse(output.read_text()).under(
         "workloads/Allocating.handle").total == pytest.approx(1000 << 20, rel=0.1)

@@ -65,6 +65,23 @@ def run(*arguments: Argument, cwd: Optional[Argument] = None) -> Result:
         return result_of(process)
 
 
+def settle(process: Process) -> None:
+    """Waits until it has nothing to do. On a busy machine, probes go live before the unwind tables
+    are built, and only tests of a cold start should depend on what happens then."""
+    def is_asleep(thread: Path) -> bool:
+        try:
+            return (thread / "stat").read_text().rpartition(") ")[2][0] in "SZ"
+        except OSError:
+            return True
+
+    def is_idle() -> Optional[bool]:
+        # One look could miss work that is being handed from thread to thread.
+        return all(is_asleep(thread) for _ in range(3)
+                   for thread in Path(f"/proc/{process.pid}/task").glob("*")) or None
+
+    process.wait_for("its tables", is_idle)
+
+
 class Capture(Process):
     """A running mixstack. Once built, its probes are live."""
 
@@ -77,20 +94,7 @@ class Capture(Process):
             raise
 
     def settle(self) -> Capture:
-        """Waits until it has nothing to do. On a busy machine, probes go live before the unwind
-        tables are built, and only tests of a cold start should depend on what happens then."""
-        def is_asleep(thread: Path) -> bool:
-            try:
-                return (thread / "stat").read_text().rpartition(") ")[2][0] in "SZ"
-            except OSError:
-                return True
-
-        def is_idle() -> Optional[bool]:
-            # One look could miss work that is being handed from thread to thread.
-            return all(is_asleep(thread) for _ in range(3)
-                       for thread in Path(f"/proc/{self.pid}/task").glob("*")) or None
-
-        self.wait_for("its tables", is_idle)
+        settle(self)
         return self
 
     def finish(self) -> Result:

@@ -243,6 +243,8 @@ WALK_INLINE u32 walk_info(const struct walk *w, enum raw_kind kind, u32 offset)
 
 WALK_INLINE void walk_emit_gap(struct walk *w, enum gap gap)
 {
+	/* A step may show two frames, and so take the slot that was kept for this. */
+	w->now.slot = MIN(w->now.slot, WALK_FRAME_SLOTS - 1);
 	walk_emit(w, w->now.pc, 0, RAW_GAP | gap << RAW_OFFSET_SHIFT);
 }
 

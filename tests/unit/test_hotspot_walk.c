@@ -497,6 +497,18 @@ TEST(cycle_of_interpreted_frames_ends_in_a_gap)
 			    "compiled2+5 compiled1+10 inner@101 gap ");
 }
 
+TEST(marker_of_depth_finds_room_after_a_step_of_two_frames)
+{
+	const struct raw_frame *last = &walk.frames[WALK_FRAME_SLOTS - 1];
+
+	walk_begin(&walk, MAX_KERNEL_FRAMES / 2);
+	for (int i = 0; i <= MAX_USER_FRAMES; i++)
+		walk_emit(&walk, NATIVE_PC, 0, RAW_NATIVE);
+	assert_true(walk_step(&walk));
+	assert_int_equal(walk.now.slot, WALK_FRAME_SLOTS);
+	assert_true(raw_kind(last) == RAW_GAP && raw_offset(last) == GAP_DEPTH);
+}
+
 #define IMAGE_TEST(name) cmocka_unit_test_setup(name, build_image)
 
 int main(void)
@@ -515,6 +527,7 @@ int main(void)
 		IMAGE_TEST(known_native_site_lasts_only_as_long_as_the_mappings),
 		IMAGE_TEST(known_method_gives_way_to_a_look_alike_at_its_address),
 		IMAGE_TEST(cycle_of_interpreted_frames_ends_in_a_gap),
+		IMAGE_TEST(marker_of_depth_finds_room_after_a_step_of_two_frames),
 	};
 
 	return cmocka_run_group_tests_name("HotSpot walk", tests, NULL, NULL);

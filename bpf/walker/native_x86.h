@@ -51,12 +51,23 @@ WALK_STEP int native_follows_call(struct walk *w, u64 pc)
 	return false;
 }
 
+/* At the edge of a mapping, a whole window can't be read. A byte past the edge becomes 0. */
+WALK_INLINE void native_read_opcodes(struct walk *w)
+{
+	if (walk_read_code(w, w->now.pc))
+		return;
+	for (int offset = -1; offset < 3; offset++)
+		if (!access_memory(w, w->code + CODE_WINDOW_PC + offset, 1, w->now.pc + offset))
+			w->code[CODE_WINDOW_PC + offset] = 0;
+}
+
 /* Where an interrupted function's return address is, from sp, while rbp is its caller's; or -1. */
 WALK_STEP int native_frameless_offset(struct walk *w)
 {
 	REQUIRE(w);
-	if (!w->now.is_interrupted || !walk_read_code(w, w->now.pc))
+	if (!w->now.is_interrupted)
 		return -1;
+	native_read_opcodes(w);
 
 	u8 opcode = CODE_BYTE(w, 0);
 

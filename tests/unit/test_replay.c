@@ -12,6 +12,7 @@
 #include "tests/workloads/c/shapes.h"
 
 #define TRAMPOLINE 0x7fffffffe000ULL
+#define GENERATED_AT ((void *)0x10000000)
 
 static struct workers *workers;
 static struct files *files;
@@ -306,8 +307,9 @@ static int map_code(void **state)
 	(void)state;
 	outer = fixture_address("shape_outer");
 	descend = fixture_address("shape_descend");
-	movable = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
-		       MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	/* The code is the first that is there: nothing can be read just before it. */
+	movable = mmap(GENERATED_AT, PAGE_BYTES, PROT_READ | PROT_WRITE | PROT_EXEC,
+		       MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
 	memcpy(movable, code, (const char *)fixture_address("shape_movable_end") - code);
 	workers = workers_new();
 	files = files_new(workers, -1);

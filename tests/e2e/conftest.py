@@ -19,7 +19,7 @@ def pytest_sessionstart():
 def pytest_configure(config):
     config.addinivalue_line("markers", "needs(feature): exists only for JDKs with this feature")
     config.addinivalue_line("markers", "in_vm: exists only inside tests/vm/run")
-    config.addinivalue_line("markers", "unsanitized: a sanitizer's own memory would fail it")
+    config.addinivalue_line("markers", "unsanitized: a sanitizer's memory or slowness fails it")
 
 
 def _can_exist(item):

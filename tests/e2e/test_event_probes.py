@@ -8,11 +8,11 @@ import pytest
 
 from harness import mixstack
 from harness.code import has_probes
-from harness.events import record_child_jvm, record_event
+from harness.events import record_event
 from harness.features import COLLECTORS, LAYOUTS
 from harness.folded import Profile, is_whole
 from harness.jdk_copy import copy_jdk, strip_libjvm
-from harness.workload import java_command, start_java
+from harness.workload import Workload, java_command, start_java
 
 CLASSES = {
     "longs": "long[]",
@@ -72,8 +72,16 @@ def test_tlabs_that_are_not_used_up_are_not_charged_to_anyone(jdk):
 
 def test_jvm_that_a_command_starts_is_probed(one_jdk, tmp_path):
     output = tmp_path / "alloc.folded"
-    result = record_child_jvm(java_command(one_jdk, "Allocating", *SMALL_TLABS),
-                              ("-e", "alloc", "--budget", "off", "-f", output), "allocate", 1000)
+    with Workload([mixstack.BINARY, "record", "-v", "-e", "alloc", "--budget", "off", "-f", output,
+                   "--", "sh", "-c", 'cat | "$@"', "sh",
+                   *java_command(one_jdk, "Allocating", *SMALL_TLABS)]) as shell:
+        # It is idle, so no allocation can be what has it read.
+        shell.wait_for("the JVM", lambda: re.search(r"pid \d+ is HotSpot", shell.stderr))
+        mixstack.settle(shell)
+        shell.run("allocate", 1000)
+        mixstack.settle(shell)
+        shell.end_input()
+        result = mixstack.result_of(shell)
     assert result.status == 0, result.stderr
     assert Profile.parse(output.read_text()).under(
         "workloads/Allocating.handle").total == pytest.approx(1000 << 20, rel=0.1)

@@ -5,7 +5,8 @@ import time
 
 import pytest
 
-from harness.events import record_child_jvm, record_event
+from harness import mixstack
+from harness.events import record_event
 from harness.features import COLLECTORS, LAYOUTS
 from harness.folded import Profile, is_whole
 from harness.jdk_copy import copy_jdk, libjvm_of
@@ -125,10 +126,11 @@ def test_lock_time_goes_to_the_contended_lock_and_not_to_idle_pools(jvm, command
     require_contention(jvm, command, method, leaf)
 
 
+@pytest.mark.unsanitized
 def test_locks_of_a_jvm_that_a_command_starts_are_seen(jdk, tmp_path):
     output = tmp_path / "lock.folded"
-    result = record_child_jvm(java_command(jdk, "Waiting"), ("-e", "lock", "-f", output),
-                              "monitor", 600)
+    result = mixstack.run("record", "-e", "lock", "-f", output, "--", "sh", "-c",
+                          'echo monitor 600 | "$@"', "sh", *java_command(jdk, "Waiting"))
     assert result.status == 0 and "virtual threads" not in result.stderr, result.stderr
     assert Profile.parse(output.read_text()).under(LEDGER).total > 300e6
 

@@ -115,14 +115,14 @@ def test_stripped_static_function_is_not_named_for_an_exported_one(loader, folde
     require_chain(record_commands(loader, "load 0", "alpha 200"), (*ALPHA[:-1], *work))
 
 
+@pytest.mark.unsanitized
 def test_look_alikes_in_turn_at_one_address_keep_their_own_names(loader):
-    """Until mixstack hears of a turn, BPF has the other's table, and such a walk is marked."""
     profile = record_commands(loader, "turns 20 40")
     for name, other in (("alpha", "omega"), ("omega", "alpha")):
         assert not profile.under(f"run_{name}", f"{other}_work").total
         assert profile.with_chain("run_turns", f"run_{name}", "plugin_run",
                                   f"{name}_work").total > 0.4 * profile.total, profile
-    profile.require(0.99, lambda stack: is_whole(stack) or stack[0] == "[broken:stale]")
+    profile.require(0.99, is_whole)
 
 
 def test_look_alike_is_whole_once_its_turn_is_known(loader):

@@ -2,24 +2,20 @@
 
 import json
 import subprocess
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterator
 
+from harness.bpf import BPFTOOL, descriptors
+
 STATISTICS_SWITCH = Path("/proc/sys/kernel/bpf_stats_enabled")
-
-
-def _descriptors(pid: int) -> Iterator[dict[str, str]]:
-    for path in Path(f"/proc/{pid}/fdinfo").iterdir():
-        with suppress(FileNotFoundError):  # closed since it was listed
-            yield dict(line.split(":", 1) for line in path.read_text().splitlines() if ":" in line)
 
 
 def map_bytes(pid: int, largest_only: bool = False) -> int:
     """Unwind tables have no descriptor, so they are found by name among the host's newer maps."""
     sizes = {int(fields["map_id"]): int(fields["memlock"])
-             for fields in _descriptors(pid) if "map_type" in fields}
-    listing = subprocess.run(["bpftool", "--json", "map", "show"], capture_output=True, check=True)
+             for fields in descriptors(pid) if "map_type" in fields}
+    listing = subprocess.run([BPFTOOL, "--json", "map", "show"], capture_output=True, check=True)
     sizes |= {entry["id"]: entry["bytes_memlock"] for entry in json.loads(listing.stdout)
               if entry.get("name") == "unwind_table" and entry["id"] > min(sizes)}
     return max(sizes.values()) if largest_only else sum(sizes.values())
@@ -38,4 +34,4 @@ def program_statistics() -> Iterator[None]:
 
 def program_seconds(pid: int) -> float:
     return sum({fields["prog_id"]: int(fields["run_time_ns"])
-                for fields in _descriptors(pid) if "run_time_ns" in fields}.values()) / 1e9
+                for fields in descriptors(pid) if "run_time_ns" in fields}.values()) / 1e9

@@ -1,17 +1,13 @@
 """Weight whose stack the ledger can't hold is lost, and never given to another stack."""
 
-import glob
 import json
-import re
-from pathlib import Path
 
 from harness import mixstack
+from harness.bpf import BPFTOOL, descriptors
 from harness.native import tool
 
 LEDGER_STACKS = 1 << 17
 LOST = ("[lost]",)
-# Ubuntu's bpftool on PATH works only on Ubuntu's own kernels.
-BPFTOOL = [*glob.glob("/usr/lib/linux-tools/*/bpftool"), "/usr/sbin/bpftool"][0]
 
 
 def test_stacks_past_the_limit_are_lost(allocator):
@@ -27,10 +23,10 @@ def test_stacks_past_the_limit_are_lost(allocator):
 
 def table_of_stacks(capture):
     """The words that name the capture's own map to bpftool."""
-    for info in Path(f"/proc/{capture.pid}/fdinfo").iterdir():
-        match = re.search(r"^map_id:\s+(\d+)", info.read_text(), re.MULTILINE)
-        if match and " name ledger_stacks " in tool(BPFTOOL, "map", "show", "id", match[1]):
-            return "id", match[1]
+    for fields in descriptors(capture.pid):
+        number = int(fields.get("map_id", 0))
+        if number and " name ledger_stacks " in tool(BPFTOOL, "map", "show", "id", number):
+            return "id", number
     raise AssertionError("the capture has no table of stacks")
 
 

@@ -1,14 +1,13 @@
 """The BPF objects of one process, told by their ids from those of any other on the machine."""
 
 import json
-import re
 import subprocess
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, Iterable, NamedTuple
 
+from harness.bpf import BPFTOOL, descriptors
+
 KINDS = ("prog", "link", "map")
-HELD_ID = re.compile(rf"^({'|'.join(KINDS)})_id:\s+(\d+)$", re.MULTILINE)
 
 
 class BpfObject(NamedTuple):
@@ -20,7 +19,7 @@ class BpfObject(NamedTuple):
 
 def _bpftool(*words: str) -> Any:
     # It fails if an object goes while it is being listed, and then says so in its JSON.
-    return json.loads(subprocess.run(["bpftool", "--json", *words], capture_output=True).stdout)
+    return json.loads(subprocess.run([BPFTOOL, "--json", *words], capture_output=True).stdout)
 
 
 def existing(kinds: Iterable[str] = KINDS) -> dict[BpfObject, Any]:
@@ -33,10 +32,9 @@ def held_by(pid: int) -> set[BpfObject]:
     """Those that it has descriptors of. It may close some, or exit, meanwhile."""
     found: set[BpfObject] = set()
     with suppress(FileNotFoundError, ProcessLookupError):
-        for path in Path(f"/proc/{pid}/fdinfo").iterdir():
-            with suppress(FileNotFoundError):
-                found.update(BpfObject(kind, int(number))
-                             for kind, number in HELD_ID.findall(path.read_text()))
+        for fields in descriptors(pid):
+            found.update(BpfObject(kind, int(fields[f"{kind}_id"]))
+                         for kind in KINDS if f"{kind}_id" in fields)
     return found
 
 

@@ -16,6 +16,12 @@ WALK_INLINE bool access_is_live(struct walk *w)
 	return true;
 }
 
+/* Never 0, which stands for no page. An unaligned address has no page's tag. */
+WALK_INLINE u64 access_page_tag(u64 address)
+{
+	return (address & ~(PAGE_BYTES - 8)) | 8;
+}
+
 /* A page costs little more to read than a word, and a read fails whole, so pages are the unit. */
 WALK_STEP u64 access_stack(struct walk *w, u64 address)
 {
@@ -26,13 +32,13 @@ WALK_STEP u64 access_stack(struct walk *w, u64 address)
 		w->now.read_failed = true;
 		return 0;
 	}
-	if (w->now.page_address[slot] != page) {
-		w->now.page_address[slot] = 0;
+	if (w->now.page_tag[slot] != access_page_tag(page)) {
+		w->now.page_tag[slot] = 0;
 		if (!access_memory(w, w->pages[slot], PAGE_BYTES, page)) {
 			w->now.read_failed = true;
 			return 0;
 		}
-		w->now.page_address[slot] = page;
+		w->now.page_tag[slot] = access_page_tag(page);
 	}
 	return w->pages[slot][address % PAGE_BYTES / 8];
 }
@@ -41,7 +47,7 @@ WALK_INLINE u64 access_stack_at_hand(struct walk *w, u64 address)
 {
 	u64 slot = address / PAGE_BYTES % 2;
 
-	return w->now.page_address[slot] == (address & ~(PAGE_BYTES - 8))
+	return w->now.page_tag[slot] == access_page_tag(address)
 		       ? w->pages[slot][address % PAGE_BYTES / 8]
 		       : 0;
 }

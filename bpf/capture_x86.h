@@ -53,6 +53,15 @@ static __always_inline void capture_name(char to[COMM_BYTES], const struct task_
 	((u64 *)to)[1] = words[1];
 }
 
+/* Sets all that capture_submit() needs of a record that gets no user stack. */
+static __always_inline void capture_place_frames(struct walk *w, u32 first_slot)
+{
+	w->now.first_slot = first_slot;
+	w->now.slot = first_slot;
+	w->now.may_retry = false;
+	w->now.saw_new_code = false;
+}
+
 static __always_inline void capture_begin(struct walk *w, struct task_struct *task,
 					  enum record_type type, u32 pid, u32 serial)
 {
@@ -67,7 +76,7 @@ static __always_inline void capture_begin(struct walk *w, struct task_struct *ta
 	};
 	capture_name(w->record.thread, task);
 	capture_name(w->record.process, task->group_leader);
-	walk_begin(w, 0);
+	capture_place_frames(w, 0);
 }
 
 /* Returns the time since capture_begin(). */
@@ -84,7 +93,7 @@ static __always_inline u64 capture_end(struct walk *w)
 static __always_inline void capture_keep_kernel_stack(struct walk *w, long bytes)
 {
 	w->record.kernel_count = bytes > 0 ? (u64)bytes / sizeof(u64) : 0;
-	walk_begin(w, (w->record.kernel_count + 1) / 2);
+	capture_place_frames(w, (w->record.kernel_count + 1) / 2);
 }
 
 static __always_inline void capture_kernel_stack(struct walk *w, void *context)
@@ -168,11 +177,10 @@ __noinline int capture_undo_probes(struct walk *w)
 static __always_inline bool capture_registers_of(struct walk *w, struct task_struct *task,
 						 int point)
 {
-	struct pt_regs *saved = (struct pt_regs *)w->header;
+	const struct pt_regs *saved = (void *)bpf_task_pt_regs(task);
 	struct walk_start *start = &w->start;
 	u64 *to = start->registers;
 
-	bpf_probe_read_kernel(saved, sizeof(*saved), (void *)bpf_task_pt_regs(task));
 	to[X86_AX] = saved->ax;
 	to[X86_DX] = saved->dx;
 	to[X86_CX] = saved->cx;

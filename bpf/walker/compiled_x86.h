@@ -132,7 +132,7 @@ WALK_STEP int compiled_step_caller(struct walk *w, int frame_bytes)
 	u64 sp = SP(w) + frame_bytes;
 
 	w->now.read_failed = false;
-	u64 pc = access_stack(w, sp - 8), bp = access_stack(w, sp - 16);
+	u64 pc = walk_stack_word(w, sp - 8), bp = walk_stack_word(w, sp - 16);
 
 	if (frame_bytes <= 0)
 		return GAP_JAVA_FRAME;

@@ -30,7 +30,8 @@ WALK_STEP int interpreted_emit(struct walk *w, u64 method, u64 bcp)
 	u32 info = bcp < MAX_BYTECODES ? RAW_INTERPRETED | RAW_NO_POSITION
 				       : RAW_INTERPRETED | (u32)bcp << RAW_OFFSET_SHIFT;
 
-	return walk_emit(w, method, w->now.method_check, info);
+	walk_emit_inline(w, method, w->now.method_check, info);
+	return 0;
 }
 
 WALK_STEP int interpreted_step_frame(struct walk *w)
@@ -43,8 +44,9 @@ WALK_STEP int interpreted_step_frame(struct walk *w)
 		return GAP_JAVA_FRAME;
 
 	w->now.read_failed = false;
-	u64 caller_sp = access_stack(w, frame + SLOT_CALLER_SP);
-	u64 method = access_stack(w, frame + SLOT_METHOD), bcp = access_stack(w, frame + bcp_slot);
+	u64 caller_sp = walk_stack_word(w, frame + SLOT_CALLER_SP);
+	u64 method = walk_stack_word(w, frame + SLOT_METHOD);
+	u64 bcp = walk_stack_word(w, frame + bcp_slot);
 
 	if (w->now.is_interrupted) {
 		/* The slots are pushed one by one; until then their values are in registers. */
@@ -65,7 +67,7 @@ WALK_STEP int interpreted_step_frame(struct walk *w)
 		w->now.empty_frames--;
 	}
 
-	u64 pc = access_stack(w, frame + 8), bp = access_stack(w, frame);
+	u64 pc = walk_stack_word(w, frame + 8), bp = walk_stack_word(w, frame);
 
 	if (w->now.read_failed)
 		return GAP_UNREADABLE;

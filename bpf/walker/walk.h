@@ -120,7 +120,7 @@ struct walk_state {
 	struct method_shape shape;
 	u64 method, epoch;
 	u32 method_check;
-	u64 page_address[2];
+	u64 page_tag[2];
 	u64 segment, segment_window;
 };
 
@@ -181,6 +181,14 @@ WALK_INLINE void access_note_code(struct walk *w, u64 address, u32 check);
 WALK_INLINE bool walk_knows(const struct walk *w, enum x86_register reg)
 {
 	return w->now.known & 1U << reg;
+}
+
+/* As access_stack(), for the steps that most frames take. */
+WALK_INLINE u64 walk_stack_word(struct walk *w, u64 address)
+{
+	u64 word = access_stack_at_hand(w, address);
+
+	return word ? word : access_stack(w, address);
 }
 
 /* A word outside the stack, or 0. */
@@ -273,9 +281,8 @@ WALK_INLINE void walk_move(struct walk *w, u64 pc, u64 sp, u64 bp)
 }
 
 /* The index of the code heap that holds @pc, or -1. */
-WALK_STEP int walk_code_heap(struct walk *w, u64 pc)
+WALK_INLINE int walk_code_heap(const struct walk *w, u64 pc)
 {
-	REQUIRE(w);
 	for (int i = 0; i < HOTSPOT_MAX_HEAPS; i++)
 		if (pc >= w->target.jvm.heaps[i].low && pc < w->target.jvm.heaps[i].high)
 			return i;

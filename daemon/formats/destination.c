@@ -1,6 +1,7 @@
 #include "daemon/formats/destination.h"
 
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -12,6 +13,7 @@
 #include "common/text.h"
 
 #define READER_WAIT_S 30
+#define READER_POLL_NS (NS_PER_S / 50)
 #define TEMPORARY_NAME_BYTES 48
 
 struct destination {
@@ -19,6 +21,7 @@ struct destination {
 	const char *name; /* a file's name in its folder, inside @path */
 	int folder_fd;	  /* -1 for a stream */
 	int stream_fd;	  /* -1 for a file, and for a FIFO that has no reader yet */
+	bool is_link;	  /* to a stream */
 };
 
 struct sink {
@@ -100,12 +103,14 @@ static int adopt_descriptor(struct destination *destination, int fd)
 /* Gives -ENXIO for a FIFO that has no reader. */
 static int open_stream(struct destination *destination)
 {
-	SCOPED(fd) int fd = open(destination->path, O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	int flags = O_WRONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
+	SCOPED(fd)
+	int fd = open(destination->path, flags | (destination->is_link ? 0 : O_NOFOLLOW));
 	struct stat status;
 
 	if (fd < 0 || fstat(fd, &status) < 0)
 		return -errno;
-	/* The path may have been swapped for a link to a file since it was looked at. */
+	/* The path may have been swapped for a file since it was looked at. */
 	if (S_ISREG(status.st_mode))
 		return -ESTALE;
 	destination->stream_fd = MOVE_FD(fd);
@@ -180,20 +185,35 @@ static int open_file(struct destination *destination)
 	return check_replaceable(destination);
 }
 
+/* Whether @entry is another user's link, or their FIFO in a folder such as /tmp. */
+static bool is_planted(const char *path, const struct stat *entry)
+{
+	SCOPED(free) char *copy = xstrdup(path);
+	uid_t owner = entry->st_uid;
+	struct stat folder;
+
+	if (!owner || owner == geteuid() || owner == parse_id(getenv("SUDO_UID")))
+		return false;
+	return S_ISLNK(entry->st_mode) ||
+	       (S_ISFIFO(entry->st_mode) && stat(dirname(copy), &folder) == 0 &&
+		(folder.st_mode & S_ISVTX));
+}
+
 static int open_path(struct destination *destination)
 {
 	int fd = own_descriptor(destination->path);
-	struct stat target, link;
+	struct stat entry, target;
 
 	if (fd >= 0)
 		return adopt_descriptor(destination, fd);
-	if (stat(destination->path, &target) < 0 || S_ISREG(target.st_mode))
+	if (lstat(destination->path, &entry) < 0 || is_planted(destination->path, &entry) ||
+	    stat(destination->path, &target) < 0 || S_ISREG(target.st_mode))
 		return open_file(destination);
 	if (S_ISDIR(target.st_mode))
 		return -EISDIR;
+	destination->is_link = S_ISLNK(entry.st_mode);
 	/* A disk holds data just as a file does, so a link to one is not followed either. */
-	if (S_ISBLK(target.st_mode) && lstat(destination->path, &link) == 0 &&
-	    S_ISLNK(link.st_mode))
+	if (S_ISBLK(target.st_mode) && destination->is_link)
 		return open_file(destination);
 
 	int code = open_stream(destination);
@@ -315,16 +335,22 @@ static int replace_file(struct destination *destination, void (*produce)(FILE *o
 	return code;
 }
 
-/* The wait has an end, since the caller may have blocked the signals that would break it off. */
+/* The caller may have blocked the signals that break off the wait, so they are looked for. */
 static int wait_for_reader(struct destination *destination)
 {
 	u64 deadline_ns = now_ns() + READER_WAIT_S * NS_PER_S;
 	int code = open_stream(destination);
+	sigset_t endings;
 
+	sigemptyset(&endings);
+	sigaddset(&endings, SIGINT);
+	sigaddset(&endings, SIGTERM);
 	if (code == -ENXIO)
 		log_info("waiting up to %d s for a reader of %s", READER_WAIT_S, destination->path);
 	while (code == -ENXIO && now_ns() < deadline_ns) {
-		poll(NULL, 0, 20);
+		if (sigtimedwait(&endings, NULL, &(struct timespec){ .tv_nsec = READER_POLL_NS }) >
+		    0)
+			return -EINTR;
 		code = open_stream(destination);
 	}
 	return code;
@@ -341,10 +367,10 @@ int destination_write(struct destination *destination, void (*produce)(FILE *out
 	}
 	if (destination->stream_fd < 0)
 		code = wait_for_reader(destination);
-	if (code == -ENXIO)
-		return error_set(err, code,
-				 "write %.700s: nothing reads this FIFO (start a reader)",
-				 destination->path);
+	if (code == -ENXIO || code == -EINTR)
+		return error_set(err, code, "write %.700s: %s (start a reader)", destination->path,
+				 code == -EINTR ? "a signal ended the wait for a reader"
+						: "nothing reads this FIFO");
 	code = code ?: fill(destination->stream_fd, produce, context);
 	return code ? fail(destination, code, err) : 0;
 }

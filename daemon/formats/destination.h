@@ -1,7 +1,7 @@
 /*
  * A place that a result is written to. A file is replaced in one step, by renaming a temporary
  * file over it, so a symlink there is replaced too. A stream (stdout, a device, a FIFO) is written
- * in place.
+ * in place, unless another user may have laid it in our way.
  */
 #pragma once
 

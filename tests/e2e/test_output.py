@@ -1,11 +1,15 @@
 """Where a result goes, and in which format."""
 
+import os
 import re
+import signal
 
 import pytest
 
 from harness import mixstack
 from harness.folded import Profile
+
+NOBODY = 65534
 
 
 def format_of(text):
@@ -61,3 +65,30 @@ def test_old_file_stays_until_the_new_one_is_whole(burner, tmp_path):
         capture.stop()
     frames = Profile.parse(output.read_text()).frames
     assert "run_spin" in frames and "old" not in frames
+
+
+@pytest.mark.parametrize("plant", [os.mkfifo, lambda path: path.symlink_to("/dev/null")],
+                         ids=["fifo", "link"])
+def test_another_users_stream_is_replaced(burner, tmp_path, plant):
+    output = tmp_path / "cpu.folded"
+    tmp_path.chmod(0o1777)
+    plant(output)
+    os.lchown(output, NOBODY, NOBODY)
+    record_spin(burner, "-f", output)
+    assert output.is_file() and output.lstat().st_uid != NOBODY
+    assert "run_spin" in Profile.parse(output.read_text()).frames
+
+
+def test_signal_ends_the_wait_for_a_reader_and_the_result_is_saved(burner, tmp_path):
+    output = tmp_path / "cpu.folded"
+    os.mkfifo(output)
+    with mixstack.Capture("record", "-p", burner.pid, "-i", "1ms", "-f", output,
+                          program=["env", f"TMPDIR={tmp_path}", mixstack.BINARY]) as capture:
+        burner.run("spin", 100)
+        capture.send_signal(signal.SIGINT)
+        capture.wait_for("the wait", lambda: "for a reader" in capture.stderr or None)
+        capture.send_signal(signal.SIGTERM)
+        assert capture.wait() == 1
+        assert "a signal ended the wait for a reader" in capture.stderr
+    saved, = (path for path in tmp_path.iterdir() if path != output)
+    assert "run_spin" in Profile.parse(saved.read_text()).frames

@@ -196,22 +196,27 @@ int perf_map_open_folder(struct target *target)
 	return fd < 0 ? -errno : fd;
 }
 
-void perf_map_refresh(struct perf_map *map, struct target *target)
+const char *perf_map_refresh(struct perf_map *map, struct target *target)
 {
 	struct stat status;
 	char name[32];
 
 	if (!map->has_identity && !(map->has_identity = identity_read(target, &map->identity)))
-		return;
+		return NULL;
 	snprintf(name, sizeof(name), PERF_MAP_NAME, map->identity.inner_pid);
 
 	SCOPED(fd) int folder_fd = perf_map_open_folder(target);
-	SCOPED(fd) int fd = folder_fd < 0 ? -1 : open_regular_in_folder(folder_fd, name);
+	SCOPED(fd) int fd = folder_fd < 0 ? -ENOENT : open_regular_in_folder(folder_fd, name);
 
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return fd == -EINVAL ? "it is not a regular file" : NULL;
+	if (status.st_uid && status.st_uid != map->identity.uid)
+		return "it belongs to another user";
 	/* A hard link or a mount could put one of root's secrets in its place. */
-	if (fd >= 0 && fstat(fd, &status) == 0 &&
-	    (status.st_uid == map->identity.uid || (!status.st_uid && status.st_mode & S_IROTH)))
-		perf_map_read(map, fd, map->identity.born_unix_ns);
+	if (status.st_uid != map->identity.uid && !(status.st_mode & S_IROTH))
+		return "it is root's, and not readable by all";
+	perf_map_read(map, fd, map->identity.born_unix_ns);
+	return NULL;
 }
 
 const char *perf_map_name(const struct perf_map *map, u64 pc)

@@ -25,8 +25,8 @@ struct perf_map;
 struct perf_map *perf_map_new(void);
 void perf_map_free(struct perf_map *map);
 
-/* Reads what is new in the target's file, if its user owns it, or root does and all may read it. */
-void perf_map_refresh(struct perf_map *map, struct target *target);
+/* Reads what is new in the target's file. If one is there but can't be trusted, returns why. */
+const char *perf_map_refresh(struct perf_map *map, struct target *target);
 /* The same for an open file. What it held before @born_unix_ns is another process's. */
 void perf_map_read(struct perf_map *map, int fd, u64 born_unix_ns);
 

@@ -7,6 +7,9 @@
 /* A process may load a JVM and never start it. Once tries have taken this long, they are paced. */
 #define EAGER_TRIES_NS NS_PER_S
 #define PAUSE_PER_TRY 100
+/* A starting JVM runs a few stubs before it can be read. So many stacks wait for that, so long. */
+#define MAX_EARLY_STACKS 32
+#define START_PATIENCE_NS (3 * NS_PER_S)
 
 static void plan_next_try(struct process *process, u64 began_ns)
 {
@@ -63,6 +66,26 @@ bool process_find_jvm(struct process *process, u64 time_ns)
 	/* The file is loaded, so this only has the stacks that wait tried again. */
 	process_await_file(process, process->libjvm);
 	return true;
+}
+
+bool process_hold_for_jvm(struct process *process, u64 time_ns)
+{
+	process->first_early_stack_ns = process->first_early_stack_ns ?: time_ns;
+	if (process->has_ended)
+		return false;
+	if (process->early_stack_count++ < MAX_EARLY_STACKS)
+		return true;
+	if (time_ns > process->first_early_stack_ns + START_PATIENCE_NS &&
+	    process_jvm_is_starting(process)) {
+		collector_warn(
+			process->context->collector,
+			"the generated code of pid %u can't be walked, since it has loaded a "
+			"JVM that has not started",
+			process->target.pid);
+		if (process->waiting_stacks)
+			process_await_file(process, process->libjvm);
+	}
+	return false;
 }
 
 void process_probe_jvm(struct process *process)

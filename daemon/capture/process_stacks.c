@@ -4,8 +4,6 @@
 #include "common/clock.h"
 #include "daemon/capture/leaks/tracer.h"
 
-/* A starting JVM runs a few stubs before it can be read. This many stacks wait for that. */
-#define MAX_EARLY_STACKS 32
 /* Above the scheduler in a stack are the frames of its tracepoint, at most so many. */
 #define MAX_TRACING_FRAMES 8
 
@@ -25,8 +23,7 @@ static struct file *walk_again(struct process *process, const struct address_spa
 		code = process_view(process, space);
 		replay_run(&replay);
 	}
-	if (replay.needs_jvm && !process->has_ended &&
-	    process->early_stack_count++ < MAX_EARLY_STACKS)
+	if (replay.needs_jvm && process_hold_for_jvm(process, stack->record->header.time_ns))
 		return process->libjvm;
 	naming_pin(&process->naming, &code, replay.frames, replay.frame_count);
 	/* Once classes are unloaded, others may be where these frames point. */
@@ -56,7 +53,13 @@ static void refresh_perf_map(struct process *process, const struct address_space
 			continue;
 		process->perf_map = process->perf_map ?: perf_map_new();
 		process->perf_map_read_at_ns = now_ns();
-		perf_map_refresh(process->perf_map, &process->target);
+
+		const char *refusal = perf_map_refresh(process->perf_map, &process->target);
+
+		if (refusal)
+			collector_warn(process->context->collector,
+				       "the perf map of pid %u is ignored, since %s",
+				       process->target.pid, refusal);
 		if (perf_map_skipped_lines(process->perf_map))
 			collector_warn(process->context->collector,
 				       "the perf map of pid %u has lines that are malformed or "

@@ -61,6 +61,7 @@ struct process {
 
 	struct task *waiting_stacks;
 	u32 early_stack_count; /* of the times that one has waited */
+	u64 first_early_stack_ns;
 	VEC(struct awaited_file) awaited_files;
 	bool has_ended;
 };
@@ -85,6 +86,8 @@ void process_trace_allocator(struct process *process);
 bool process_jvm_is_starting(const struct process *process);
 /* Looks for the JVM, unless it was looked for after @time_ns. Returns whether it is newly found. */
 bool process_find_jvm(struct process *process, u64 time_ns);
+/* Whether a stack of @time_ns is to wait for the JVM's start. If that fails to come, none does. */
+bool process_hold_for_jvm(struct process *process, u64 time_ns);
 /* Attaches or detaches the probes of an event, as the triggers want. */
 void process_probe_jvm(struct process *process);
 

@@ -118,9 +118,14 @@ static void warn_of(name_list *names, const char *topic, const char *fault, cons
 static void check_perf_map(struct target *target)
 {
 	struct perf_map *map = perf_map_new();
+	const char *refusal = perf_map_refresh(map, target);
 
-	perf_map_refresh(map, target);
-	if (perf_map_count(map))
+	if (refusal)
+		checkup_print(
+			HEALTH_WARNING, "perf map",
+			"is ignored, since %s (remove it, and have the process write its own)",
+			refusal);
+	else if (perf_map_count(map))
 		checkup_print(HEALTH_OK, "perf map", "names %s pieces of generated code",
 			      text_count(perf_map_count(map)).text);
 	else

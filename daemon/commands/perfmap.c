@@ -136,7 +136,7 @@ static int write_lines(const struct map_writer *writer, struct error *err)
 static int open_writer(struct map_writer *writer, u32 pid, struct error *err)
 {
 	struct identity identity;
-	struct stat folder;
+	struct stat folder, old;
 
 	if (standalone_jvm_open(&writer->source, pid, err) < 0)
 		return err->code == -EACCES
@@ -153,6 +153,11 @@ static int open_writer(struct map_writer *writer, u32 pid, struct error *err)
 		return error_set(err, -EACCES, "the /tmp of pid %u is not its user's to write in",
 				 pid);
 	snprintf(writer->file_name, sizeof(writer->file_name), PERF_MAP_NAME, identity.inner_pid);
+	if (fstatat(writer->folder_fd, writer->file_name, &old, AT_SYMLINK_NOFOLLOW) == 0 &&
+	    old.st_uid && old.st_uid != identity.uid)
+		return error_set(err, -EEXIST,
+				 "/proc/%u/root/tmp/%s belongs to another user (remove it first)",
+				 pid, writer->file_name);
 	return 0;
 }
 

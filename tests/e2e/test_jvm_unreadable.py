@@ -4,8 +4,10 @@ import re
 
 from harness import mixstack
 from harness.folded import has_chain, is_whole
+from harness.jdk import chosen_jdks
 from harness.jdk_copy import copy_jdk, libjvm_of
-from harness.workload import start_mixed, start_native
+from harness.native import NATIVE
+from harness.workload import Workload, start_mixed, start_native
 
 FIELD = "_orig_pc_offset"
 ROUTINE_LINE = re.compile(
@@ -28,6 +30,16 @@ def test_jvm_that_is_not_hotspot_is_native_code():
     assert "not HotSpot" in message
     profile.under("vfs_read_[k]").require(0.99, lambda stack: is_whole(stack) and has_chain(
         stack, ("run_program", "other_jvm_run")))
+
+
+def test_jvm_that_never_starts_is_named_and_holds_back_no_stack():
+    preload = f"LD_PRELOAD={libjvm_of(chosen_jdks()[0])}"
+    with Workload(["env", preload, NATIVE / "loader"]) as jit, mixstack.record(jit) as capture:
+        jit.run("jit", 3500)
+        result = capture.stop()
+    assert result.stderr.count("has loaded a JVM that has not started") == 1, result.stderr
+    assert result.summary.losses == "none lost"
+    result.profile.require(0.9, lambda stack: "[broken:no-table]" in stack)
 
 
 def test_hotspot_without_a_field_is_not_guessed_at(jdk, tmp_path):

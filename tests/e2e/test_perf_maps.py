@@ -105,29 +105,41 @@ def link_to_decoy(way):
     return link
 
 
-@pytest.mark.parametrize("make_map, name", [
-    pytest.param(write_decoy, "decoy", id="sound"),
-    pytest.param(write_decoy_of_a_dead_process, "[anonymous]", id="stale"),
-    pytest.param(write_decoy_of(NOBODY, 0o600), "decoy", id="its-own"),
-    pytest.param(write_decoy_of(NOBODY - 1, 0o644), "[anonymous]", id="foreign"),
-    pytest.param(write_sparse_terabyte, "[anonymous]", id="sparse"),
-    pytest.param(link_to_secret(lambda path: path.symlink_to("secret")), "[anonymous]",
+IRREGULAR = "it is not a regular file"
+
+
+@pytest.mark.parametrize("make_map, name, refusal", [
+    pytest.param(write_decoy, "decoy", None, id="sound"),
+    pytest.param(write_decoy_of_a_dead_process, "[anonymous]", None, id="stale"),
+    pytest.param(write_decoy_of(NOBODY, 0o600), "decoy", None, id="its-own"),
+    pytest.param(write_decoy_of(NOBODY - 1, 0o644), "[anonymous]", "it belongs to another user",
+                 id="foreign"),
+    pytest.param(write_sparse_terabyte, "[anonymous]", None, id="sparse"),
+    pytest.param(link_to_secret(lambda path: path.symlink_to("secret")), "[anonymous]", IRREGULAR,
                  id="link-to-secret"),
     pytest.param(link_to_secret(lambda path: path.hardlink_to(path.with_name("secret"))),
-                 "[anonymous]", id="hard-link-to-secret"),
-    pytest.param(os.mkfifo, "[anonymous]", id="fifo"),
-    pytest.param(os.mkdir, "[anonymous]", id="folder"),
-    pytest.param(link_to_decoy("{}"), "[anonymous]", id="absolute-link"),
-    pytest.param(link_to_decoy("../outside"), "[anonymous]", id="relative-link"),
-    pytest.param(link_to_decoy(f"/proc/{os.getpid()}/root{{}}"), "[anonymous]", id="magic-link"),
+                 "[anonymous]", "it is root's, and not readable by all", id="hard-link-to-secret"),
+    pytest.param(os.mkfifo, "[anonymous]", IRREGULAR, id="fifo"),
+    pytest.param(os.mkdir, "[anonymous]", IRREGULAR, id="folder"),
+    pytest.param(link_to_decoy("{}"), "[anonymous]", IRREGULAR, id="absolute-link"),
+    pytest.param(link_to_decoy("../outside"), "[anonymous]", IRREGULAR, id="relative-link"),
+    pytest.param(link_to_decoy(f"/proc/{os.getpid()}/root{{}}"), "[anonymous]", IRREGULAR,
+                 id="magic-link"),
 ])
-def test_only_a_plain_current_map_is_believed(tmp, make_map, name):
+def test_only_a_plain_current_map_is_believed(tmp, make_map, name, refusal):
     with start_node(tmp, uid=NOBODY) as node:
         make_map(tmp / "perf-1.map")
         result = record_spin(node, program=mixstack.LIMITED)
     assert result.profile.frames & {"decoy", "[anonymous]"} == {name}
     result.profile.require(0.8, lambda stack: name in stack)
     assert result.summary.losses == "none lost"
+    assert re.findall("is ignored, since (.*)", result.stderr) == ([refusal] if refusal else [])
+
+
+def test_doctor_says_why_a_map_is_ignored(tmp):
+    with start_node(tmp) as node:
+        os.mkfifo(tmp / "perf-1.map")
+        assert f"is ignored, since {IRREGULAR}" in mixstack.run("doctor", node.outer_pid).stdout
 
 
 def test_tmp_that_is_a_link_is_followed_inside_the_targets_root(tmp_path):
@@ -221,6 +233,15 @@ def test_link_in_place_of_the_map_is_replaced_not_followed(tmp):
     assert result.status == 0, result.stderr
     assert precious.read_text() == "untouched"
     assert not written.is_symlink() and "Interpreter" in read_map(written)
+
+
+def test_map_of_a_third_user_is_left_alone(tmp):
+    written = tmp / "perf-1.map"
+    write_decoy_of(NOBODY, 0o600)(written)
+    with start_contained_java(chosen_jdks()[0], tmp, "Spin") as jvm:
+        result = mixstack.run("perfmap", jvm.outer_pid)
+    assert result.status == 1 and "belongs to another user" in result.stderr
+    assert written.read_text() == DECOY
 
 
 def test_perfmap_refuses_what_is_no_jvm(burner):

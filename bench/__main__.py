@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness.jdk import chosen_jdks
 
-from . import benchmarks
+from . import benchmarks, choice
 
 
 def describe_machine() -> str:
@@ -24,10 +24,11 @@ def main() -> None:
     known = sorted(module.name for module in pkgutil.iter_modules(benchmarks.__path__))
     parser = argparse.ArgumentParser(prog="bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=f"one of {', '.join(known)}")
-    names = parser.parse_args().names or known
+    names = choice.split(" ".join(parser.parse_args().names)) or known
     for name in names:
         if name not in known:
             parser.error(f"there is no benchmark {name}; choose from {', '.join(known)}")
+    choice.check()
 
     print(describe_machine())
     for name in names:

@@ -1,15 +1,23 @@
 """The variables that narrow or shorten a benchmark."""
 
 import os
+import re
+import shutil
 import sys
 from typing import Mapping, TypeVar
 
 T = TypeVar("T")
 
+ASPROF = os.environ.get("ASPROF", "")
+
+
+def split(names: str) -> list[str]:
+    return names.replace(",", " ").split()
+
 
 def chosen(variable: str, known: Mapping[str, T]) -> dict[str, T]:
     """Those that the variable names, or all."""
-    names = os.environ.get(variable, "").replace(",", " ").split() or list(known)
+    names = split(os.environ.get(variable, "")) or list(known)
     for name in names:
         if name not in known:
             sys.exit(f"{variable}: there is no {name}; choose from {', '.join(known)}")
@@ -21,3 +29,20 @@ def rounds(default: int) -> int:
     if not text.isdecimal() or not int(text):
         sys.exit(f"BENCH_ROUNDS: {text} is not a number of rounds")
     return int(text)
+
+
+def seconds(default: float) -> float:
+    text = os.environ.get("BENCH_SECONDS") or str(default)
+    if not re.fullmatch(r"\d*\.?\d+", text) or not float(text):
+        sys.exit(f"BENCH_SECONDS: {text} is not a number of seconds")
+    return float(text)
+
+
+def check() -> None:
+    """Refuses what is wrong for any benchmark, before the first starts its programs."""
+    rounds(1)
+    seconds(1)
+    if ASPROF and not shutil.which(ASPROF):
+        sys.exit(f"ASPROF: {ASPROF} is not a program; name async-profiler's bin/asprof")
+    if not ASPROF and "async-profiler" in split(os.environ.get("BENCH_PROFILERS", "")):
+        sys.exit("BENCH_PROFILERS: async-profiler needs ASPROF, the path of its bin/asprof")

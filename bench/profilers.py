@@ -15,10 +15,10 @@ from harness.jdk import Jdk
 from harness.process import Argument
 
 from .bpf_cost import map_bytes, program_seconds
+from .choice import ASPROF
 from .memory import resident_bytes
 from .tool import Tool, run_tool
 
-ASPROF = os.environ.get("ASPROF", "")
 FRAME_POINTERS = ("-XX:+PreserveFramePointer",)
 JFR_MAX_HZ = 1000
 ENTRY = re.compile(r"start_thread|thread_native_entry|JavaMain|(workloads/\w+\.main|"

@@ -1,6 +1,5 @@
 """what leak tracing costs a target that does nothing but allocate, and what a full ledger takes"""
 
-import os
 import re
 import signal
 import time
@@ -15,6 +14,7 @@ from harness.leak_report import Report
 from harness.process import Process
 from harness.workload import Workload, start_native
 
+from .. import choice
 from ..bpf_cost import map_bytes
 from ..figure import MIB, Figure
 
@@ -99,5 +99,5 @@ def _full_ledger() -> Iterator[Figure]:
 def run() -> Iterator[Figure]:
     """$BENCH_SECONDS shortens the minute under the budget."""
     yield from _pair_costs()
-    yield from _budget(float(os.environ.get("BENCH_SECONDS") or 60))
+    yield from _budget(choice.seconds(60))
     yield from _full_ledger()

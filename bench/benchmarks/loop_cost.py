@@ -52,19 +52,20 @@ def _every_core(setting: Setting, jvm: Workload) -> Iterator[Figure]:
     session = Session(setting.jdk, jvm.pid, HZ, setting.folder,
                       lambda: loop_speed(jvm, seconds, MAIN_DEPTH, False, threads=cores))
     with_mixstack(session)
-    yield Figure("every core busy: samples", session.stacks.total / seconds / cores, "Hz")
-    yield Figure("every core busy: lost", session.stacks.under("[lost]").total, "", aim_below=1)
+    yield Figure("mixstack, all cores: rate on one", session.stacks.total / seconds / cores, "Hz")
+    yield Figure("mixstack, all cores: lost", session.stacks.under("[lost]").total, "", aim_below=1)
 
 
 def run() -> Iterator[object]:
     jdk = chosen_jdks()[0]
     profilers = choice.chosen("BENCH_PROFILERS", PROFILERS)
+    shapes = choice.chosen("BENCH_PROGRAMS", SHAPES)
     with ExitStack() as stack:
         setting = Setting(jdk, COMMON_FLAGS, 0,
                           Path(stack.enter_context(tempfile.TemporaryDirectory())))
         jvms = {flags: stack.enter_context(start_loop(setting.with_flags(*flags)))
                 for flags in {(), *(profiler.jvm_flags for profiler in profilers.values())}}
-        for name, (depth, is_recursive) in choice.chosen("BENCH_PROGRAMS", SHAPES).items():
+        for name, (depth, is_recursive) in shapes.items():
             speed = partial(loop_speed, depth=depth, is_recursive=is_recursive)
             is_main = depth == MAIN_DEPTH
             again = {"perf again": profilers["perf"]} if is_main and "perf" in profilers else {}
@@ -80,4 +81,5 @@ def run() -> Iterator[object]:
             if "mixstack" in turns and is_main:
                 yield from _against_peers(turns)
             yield ""
-        yield from _every_core(setting, jvms[()])
+        if "mixstack" in profilers:
+            yield from _every_core(setting, jvms[()])

@@ -8,8 +8,9 @@ from typing import Iterator
 from harness.jdk import chosen_jdks
 
 from .. import choice
+from ..choice import ASPROF
 from ..comparison import COMMON_FLAGS, Turn, interleave, table, take_turn
-from ..profilers import ASPROF, FRAME_POINTERS, Profiler, Session, with_bpftrace, with_mixstack
+from ..profilers import FRAME_POINTERS, Profiler, Session, with_bpftrace, with_mixstack
 from ..programs import Setting, run_speed, start_app
 from ..tool import run_tool
 

@@ -9,8 +9,7 @@ from typing import Iterator
 
 from harness.jdk import chosen_jdks
 
-from .. import programs
-from ..choice import chosen
+from .. import choice, programs
 from ..rank_breaks import count_breaks, ranking
 
 AIM = 0.999
@@ -52,10 +51,10 @@ class Row:
 def run() -> Iterator[object]:
     """$JDKS, $BENCH_MODES and $BENCH_PROGRAMS narrow the table, and $BENCH_SECONDS is the time for
     a row. Each row's stacks and stderr are saved in the folder $BENCH_KEEP, if that is set."""
-    seconds = float(os.environ.get("BENCH_SECONDS") or 5)
+    seconds = choice.seconds(5)
     keep = os.environ.get("BENCH_KEEP")
-    for jdk, mode, name in product(chosen_jdks(), chosen("BENCH_MODES", MODES),
-                                   chosen("BENCH_PROGRAMS", PROGRAMS)):
+    for jdk, mode, name in product(chosen_jdks(), choice.chosen("BENCH_MODES", MODES),
+                                   choice.chosen("BENCH_PROGRAMS", PROGRAMS)):
         program = STAND_INS.get((jdk.version, name), PROGRAMS[name])
         title = f"JDK {jdk.version:<3}{mode:<8}{program.__name__:<7}"
         with tempfile.TemporaryDirectory() as folder:

@@ -6,10 +6,12 @@
 #include "include/unwind.h"
 
 #define HOTSPOT_MAX_HEAPS 4
-/* The most that is read of a heap block with its blob's header, of a ConstMethod, of a Symbol. */
+/* The most that one read takes of a heap block with its blob's header, a ConstMethod, a Symbol. */
 #define HOTSPOT_BLOB_BYTES 512
 #define HOTSPOT_CONST_METHOD_BYTES 64
 #define HOTSPOT_SYMBOL_BYTES 128
+/* So much of a name goes into a check, which is as much as a profile keeps of it. */
+#define HOTSPOT_HASHED_BYTES 4096
 
 /* Values of a JavaThread's state. Each has a state of transition just above it. */
 enum {
@@ -209,28 +211,30 @@ SHARED_INLINE bool hotspot_is_shared(const struct hotspot_method_layout *at, u64
 	return address >= at->shared_begin && address < at->shared_end;
 }
 
-/* How much of the Symbol at @address goes into a check. A read never crosses a page. */
-SHARED_INLINE u32 hotspot_symbol_span(u64 address)
+/*
+ * A name's hash begins as its length, and takes in its text by pieces of HOTSPOT_SYMBOL_BYTES.
+ * Generated classes may differ in their last letter alone. @piece has eight bytes to spare.
+ */
+SHARED_INLINE u64 hotspot_hash_piece(u64 hash, const u8 *piece, u32 size)
 {
-	return MIN(PAGE_BYTES - (address & (PAGE_BYTES - 1)), HOTSPOT_SYMBOL_BYTES);
-}
+	for (u32 offset = 0; offset < HOTSPOT_SYMBOL_BYTES; offset += 8) {
+		u64 word = LOAD(u64, piece + offset);
 
-/* Hashes the text within the first @span bytes of a Symbol, which are in @copy. */
-SHARED_INLINE u64 hotspot_symbol_hash(const struct hotspot_method_layout *at, const u8 *copy,
-				      u32 span)
-{
-	u32 length = FIELD(u16, copy, HOTSPOT_SYMBOL_BYTES, at->symbol_length);
-	u32 end = MIN(at->symbol_body + length, span);
-	u64 hash = length;
-
-	for (u32 i = 0; i < HOTSPOT_SYMBOL_BYTES / 8; i++) {
-		u32 offset = at->symbol_body + i * 8;
-		u64 word = FIELD(u64, copy, HOTSPOT_SYMBOL_BYTES, offset);
-
-		if (offset + 8 >= end)
-			return offset < end ? hash_mix(hash, word << (offset + 8 - end) * 8) : hash;
+		if (offset + 8 >= size)
+			return hash_mix(hash, word << (offset + 8 - size) * 8);
 		hash = hash_mix(hash, word);
 	}
+	return hash;
+}
+
+/* The same for a text that is at hand whole. */
+SHARED_INLINE u64 hotspot_hash_text(const char *text, u32 length)
+{
+	u64 hash = length;
+
+	for (u32 done = 0; done < MIN(length, HOTSPOT_HASHED_BYTES); done += HOTSPOT_SYMBOL_BYTES)
+		hash = hotspot_hash_piece(hash, (const u8 *)text + done,
+					  MIN(length - done, HOTSPOT_SYMBOL_BYTES));
 	return hash;
 }
 

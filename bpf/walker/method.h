@@ -4,18 +4,35 @@
 
 #include "bpf/walker/walk.h"
 
+/* Adds the first piece of the @left bytes at @address to @hash. 0 if it can't be read. */
+WALK_STEP u64 method_hash_piece(struct walk *w, u64 hash, u64 address, u64 left)
+{
+	REQUIRE(w);
+	u64 size = MIN(left, HOTSPOT_SYMBOL_BYTES);
+
+	OPAQUE(size);
+	if (size > HOTSPOT_SYMBOL_BYTES || !access_memory(w, w->header, size, address))
+		return 0;
+	return hotspot_hash_piece(hash, w->header, size);
+}
+
 /* 0 if the Symbol can't be read. */
 WALK_STEP u64 method_symbol_hash(struct walk *w, u64 symbol)
 {
 	REQUIRE(w);
-	u64 span = hotspot_symbol_span(symbol);
+	const struct hotspot_method_layout *at = &w->target.jvm.method;
 
-	if (hotspot_is_shared(&w->target.jvm.method, symbol))
+	if (hotspot_is_shared(at, symbol))
 		return symbol;
-	OPAQUE(span);
-	if (span > HOTSPOT_SYMBOL_BYTES || !access_memory(w, w->header, span, symbol))
+	if (!access_memory(w, w->header, sizeof(u16), symbol + at->symbol_length))
 		return 0;
-	return hotspot_symbol_hash(&w->target.jvm.method, w->header, span);
+
+	u64 length = LOAD(u16, w->header), hash = length;
+
+	for (u64 done = 0; hash && done < length && done < HOTSPOT_HASHED_BYTES;
+	     done += HOTSPOT_SYMBOL_BYTES)
+		hash = method_hash_piece(w, hash, symbol + at->symbol_body + done, length - done);
+	return hash;
 }
 
 /* Sets now.shape from the ConstMethod at @address. */

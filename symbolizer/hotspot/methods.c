@@ -43,23 +43,13 @@ struct method_parts {
 static char *read_symbol(const struct jvm *jvm, struct nearby *memory, u64 address, u64 *hash)
 {
 	const struct hotspot_method_layout *at = &jvm->layout.method;
-	u8 head[HOTSPOT_SYMBOL_BYTES + 8] = { 0 };
-	size_t got = nearby_read_some(memory, address, head, HOTSPOT_SYMBOL_BYTES);
-	size_t length = FIELD(u16, head, HOTSPOT_SYMBOL_BYTES, at->symbol_length);
+	u32 length = nearby_read_uint(memory, address + at->symbol_length, sizeof(u16));
+	SCOPED(free) char *text = xcalloc(length + 8, 1);
 
-	if (got <= at->symbol_body || !length)
+	if (!length || !nearby_read(memory, address + at->symbol_body, text, length))
 		return NULL;
-
-	SCOPED(free) char *text = xcalloc(length + 1, 1);
-	size_t have = MIN(length, got - at->symbol_body);
-
-	memcpy(text, head + at->symbol_body, have);
-	if (!nearby_read(memory, address + at->symbol_body + have, text + have, length - have))
-		return NULL;
-	if (hash && hotspot_is_shared(at, address))
-		*hash = address;
-	else if (hash)
-		*hash = hotspot_symbol_hash(at, head, hotspot_symbol_span(address));
+	if (hash)
+		*hash = hotspot_is_shared(at, address) ? address : hotspot_hash_text(text, length);
 	java_name_decode(text, length);
 	return MOVE(text);
 }

@@ -87,5 +87,5 @@ def test_names_beyond_ascii_are_utf8(jdk, mode):
         jvm.run("spin", 100)
         profile = capture.stop().profile
     profile.under("leaf_burn").require(1, lambda stack: has_chain(stack, (
-        "workloads/Names.größe", "workloads/Names.計算", "workloads/Names.𠮷田𝒳",
+        "workloads/Names.größe", "workloads/Names.計算", "workloads/Names.𠮷田" + 24 * "𝒳",
         "workloads/Leaf.spin")))

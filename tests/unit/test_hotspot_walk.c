@@ -92,7 +92,7 @@ static struct image {
 	u64 classes[2];
 	struct symbol {
 		u16 length;
-		char text[HOTSPOT_SYMBOL_BYTES];
+		char text[PAGE_BYTES];
 	} symbols[4];
 	u32 unload_count;
 } image;
@@ -490,6 +490,25 @@ TEST(known_method_gives_way_to_a_look_alike_at_its_address)
 	expect_new_check("still with none", check);
 }
 
+/* A name of this length crosses the end of a page, wherever it begins. */
+TEST(each_byte_of_a_class_name_tells_look_alikes_apart)
+{
+	struct symbol *name = &image.symbols[2];
+
+	unshare_inner_method();
+	name->length = sizeof(name->text) - 1;
+
+	u32 check = inner_check();
+
+	name->text[name->length]++;
+	assert_int_equal(inner_check_afresh(), check);
+	for (u32 i = 0; i < name->length; i++) {
+		name->text[i]++;
+		image.unload_count++;
+		check = expect_new_check("with another byte", check);
+	}
+}
+
 TEST(cycle_of_interpreted_frames_ends_in_a_gap)
 {
 	image.stack[BP_INNER] = ADDRESS(stack[BP_INNER]);
@@ -526,6 +545,7 @@ int main(void)
 		IMAGE_TEST(torn_slots_are_not_believed),
 		IMAGE_TEST(known_native_site_lasts_only_as_long_as_the_mappings),
 		IMAGE_TEST(known_method_gives_way_to_a_look_alike_at_its_address),
+		IMAGE_TEST(each_byte_of_a_class_name_tells_look_alikes_apart),
 		IMAGE_TEST(cycle_of_interpreted_frames_ends_in_a_gap),
 		IMAGE_TEST(marker_of_depth_finds_room_after_a_step_of_two_frames),
 	};

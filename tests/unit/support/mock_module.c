@@ -35,11 +35,11 @@ struct raw_frame mock_stub_frame(const struct mock_jvm *mock, enum mock_blob_id 
 
 static u64 symbol_hash(const struct jvm *jvm, u64 symbol)
 {
-	const struct hotspot_method_layout *at = &jvm_layout(jvm)->method;
+	const struct mock_symbol *name = (const struct mock_symbol *)symbol;
 
-	return hotspot_is_shared(at, symbol)
+	return hotspot_is_shared(&jvm_layout(jvm)->method, symbol)
 		       ? symbol
-		       : hotspot_symbol_hash(at, (const u8 *)symbol, hotspot_symbol_span(symbol));
+		       : hotspot_hash_text(name->text, name->length);
 }
 
 struct raw_frame mock_interpreted_frame(const struct mock_jvm *mock, const struct jvm *jvm,

@@ -45,6 +45,14 @@ void naming_clear(struct naming *naming)
 	naming->name_count = naming->name_bytes = 0;
 }
 
+void naming_forget(struct naming *naming)
+{
+	if (naming->keeps_ids)
+		hash_free(naming->known, free);
+	else
+		naming_clear(naming);
+}
+
 static u32 frame_id(struct naming *naming, const struct named_frame *frame)
 {
 	static const struct named_frame marker = { "[broken:too-many-names]", "", 0, FRAME_MARKER };
@@ -281,9 +289,7 @@ void naming_submit(struct naming *naming, const struct stack_record *record,
 		ids[depth - 1 - i] = leafward;
 	}
 	collector_stack(naming->collector, record, labels, &naming->source, ids, depth, count);
-	if (naming->keeps_ids && HASH_COUNT(naming->known) >= MAX_KNOWN_FRAMES)
-		hash_free(naming->known, free);
-	else if (!naming->keeps_ids && (HASH_COUNT(naming->known) >= MAX_KNOWN_FRAMES ||
-					naming->name_bytes >= MAX_KNOWN_BYTES))
-		naming_clear(naming);
+	if (HASH_COUNT(naming->known) >= MAX_KNOWN_FRAMES ||
+	    (!naming->keeps_ids && naming->name_bytes >= MAX_KNOWN_BYTES))
+		naming_forget(naming);
 }

@@ -15,6 +15,8 @@ struct naming {
 };
 
 void naming_clear(struct naming *naming);
+/* Drops all that no stack holds on to. It is for between two stacks. */
+void naming_forget(struct naming *naming);
 
 /* Names the Java frames now, while their code exists, and keeps the names for later. */
 void naming_pin(struct naming *naming, const struct code_view *code, const struct raw_frame *frames,

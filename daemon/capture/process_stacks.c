@@ -135,6 +135,10 @@ struct file *process_name_stack(struct process *process, const struct address_sp
 		waits_give_up(&process->waits, record, false);
 		return NULL;
 	}
+	/* Stacks that wait for a file rely on the names that were pinned for them. */
+	if (process->jvm && !process->waiting_stacks &&
+	    jvm_age_names(process->jvm, record->header.time_ns))
+		naming_forget(naming);
 	labels_update(&process->labels, process->context->label_cache,
 		      process->target.pid ? &process->target : NULL, process->jvm, record);
 	naming_pin(naming, &code, stack.frames, stack.start ? stack.frame_count : 0);

@@ -45,6 +45,8 @@ struct jvm {
 	struct java_method *methods;
 	struct compiled_method *compiled_methods;
 	size_t pinned_bytes;
+	u64 next_ageing_ns;
+	u32 aged_unload_count;
 
 	VEC(struct stub_routine) stub_routines;
 	u64 stub_list, stub_list_head;

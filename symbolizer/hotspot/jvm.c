@@ -1,7 +1,10 @@
 #include "symbolizer/hotspot/internal.h"
 
+#include "common/clock.h"
+
 /* Past this, pinned names are dropped, and read again as their code is next seen. */
 #define MAX_PINNED_BYTES (32 << 20)
+#define AGEING_PERIOD_NS (300 * NS_PER_S)
 /* A linker makes two to five, and each test of an address looks at all of them. */
 #define MAX_LIBRARY_SEGMENTS 32
 
@@ -67,6 +70,22 @@ void jvm_limit_pinned(struct jvm *jvm)
 {
 	if (jvm->pinned_bytes > MAX_PINNED_BYTES)
 		unpin_all(jvm);
+}
+
+bool jvm_age_names(struct jvm *jvm, u64 time_ns)
+{
+	if (time_ns < jvm->next_ageing_ns)
+		return false;
+
+	u32 unload_count = jvm_unload_count(jvm);
+	bool may_be_dead = jvm->next_ageing_ns &&
+			   (unload_count != jvm->aged_unload_count || !jvm->layout.unload_count);
+
+	jvm->next_ageing_ns = time_ns + AGEING_PERIOD_NS;
+	jvm->aged_unload_count = unload_count;
+	if (may_be_dead)
+		unpin_all(jvm);
+	return may_be_dead;
 }
 
 void jvm_free(struct jvm *jvm)

@@ -41,6 +41,11 @@ u32 jvm_unload_count(const struct jvm *jvm);
  */
 size_t jvm_name_frame(struct jvm *jvm, const struct raw_frame *raw,
 		      struct named_frame out[JVM_MAX_INLINED]);
+/*
+ * Every few minutes, forgets all names if classes may have been unloaded meanwhile, and then
+ * returns true. Those still in use are read again.
+ */
+bool jvm_age_names(struct jvm *jvm, u64 time_ns);
 
 /* Calls @visit for each blob in the code cache. Returns false if that was cut as too costly. */
 bool jvm_each_blob(struct jvm *jvm, void (*visit)(const struct hotspot_blob *, void *),

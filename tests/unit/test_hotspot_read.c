@@ -1,6 +1,7 @@
 /* The readers of a JVM's memory, on made-up JVMs in this process: sound, damaged and forged. */
 #include <sys/resource.h>
 
+#include "common/clock.h"
 #include "daemon/capture/replay.h"
 #include "symbolizer/hotspot/internal.h"
 #include "tests/unit/support/forgeries.h"
@@ -142,6 +143,31 @@ TEST(frames_are_named_in_the_encoding_of_each_jdk)
 		for (size_t j = 0; j < ARRAY_SIZE(cases); j++)
 			expect_text(what, describe(cases[j].raw), cases[j].want);
 	}
+}
+
+TEST(names_age_only_in_a_jvm_that_unloads_classes)
+{
+	const u64 minute = 60 * NS_PER_S;
+	static u32 unload_count;
+
+	build(17);
+	open_mock();
+	jvm->layout.unload_count = (u64)&unload_count;
+
+	struct raw_frame frame = mock_interpreted_frame(&mock, jvm, 1, 9);
+
+	assert_string_equal(describe(frame), "app/Main.middle:190");
+	assert_false(jvm_age_names(jvm, minute) || jvm_age_names(jvm, 60 * minute));
+	unload_count++;
+	assert_false(jvm_age_names(jvm, 64 * minute));
+	assert_true(jvm->pinned_bytes);
+	assert_true(jvm_age_names(jvm, 65 * minute));
+	assert_false(jvm->pinned_bytes);
+	assert_string_equal(describe(frame), "app/Main.middle:190");
+	assert_false(jvm_age_names(jvm, 70 * minute));
+	jvm->layout.unload_count = 0;
+	jvm->aged_unload_count = 0;
+	assert_true(jvm_age_names(jvm, 75 * minute));
 }
 
 TEST(memory_is_counted_under_each_collector)
@@ -324,6 +350,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(frames_are_named_in_the_encoding_of_each_jdk),
+		cmocka_unit_test(names_age_only_in_a_jvm_that_unloads_classes),
 		cmocka_unit_test(memory_is_counted_under_each_collector),
 		cmocka_unit_test(sizes_past_any_real_jvm_are_refused_for_good),
 		cmocka_unit_test(library_with_endless_segments_is_refused),

@@ -11,9 +11,6 @@
 #include "common/hash.h"
 #include "symbolizer/identity.h"
 
-/* So many bytes before the place where we stopped must be unchanged, or the file was rewritten. */
-#define FINGERPRINT_BYTES 256
-
 struct named_range {
 	u64 begin, end;
 	char name[];
@@ -140,8 +137,8 @@ static size_t parse_lines(struct perf_map *map, char *bytes, size_t size)
 
 static u64 fingerprint(int fd, off_t offset)
 {
-	u8 bytes[FINGERPRINT_BYTES];
-	off_t size = MIN(offset, FINGERPRINT_BYTES);
+	u8 bytes[PERF_MAP_COMPARED_BYTES];
+	off_t size = MIN(offset, PERF_MAP_COMPARED_BYTES);
 
 	return pread(fd, bytes, size, offset - size) == size ? hash_bytes(bytes, size) : 0;
 }

@@ -13,6 +13,8 @@
 #define PERF_MAP_MAX_KEPT_NAME_BYTES 4096
 /* What one refresh reads at most. The next goes on from there. */
 #define PERF_MAP_MAX_READ_BYTES (256 << 20)
+/* So many bytes before the place where we stopped must be unchanged, or the file was rewritten. */
+#define PERF_MAP_COMPARED_BYTES 4096
 
 /* With the pid as the process itself sees it. */
 #define PERF_MAP_NAME "perf-%u.map"

@@ -75,7 +75,7 @@ static void check_names(const struct perf_map *map, const char *written, size_t 
 int LLVMFuzzerTestOneInput(const u8 *bytes, size_t size)
 {
 	/* The model has no limits. */
-	if (size > PERF_MAP_MAX_KEPT_NAME_BYTES)
+	if (size > PERF_MAP_MAX_KEPT_NAME_BYTES || size > PERF_MAP_COMPARED_BYTES)
 		return 0;
 
 	SCOPED(free) char *written = xcalloc(size, 1);

@@ -148,6 +148,20 @@ TEST(a_rewritten_file_is_read_afresh)
 	expect_text("emptied", name_at(0x3000), "(none)");
 }
 
+TEST(a_rewrite_is_noticed_before_many_lines_that_stay)
+{
+	static const char line[] = "2000 10 staying\n";
+	const size_t count = PERF_MAP_COMPARED_BYTES / strlen(line) - 1;
+
+	write_more("1000 10 first\n");
+	for (size_t i = 0; i < count; i++)
+		append(line);
+	assert_int_equal(pwrite(fd, "3", 1, 0), 1);
+	append("");
+	expect_text("old", name_at(0x1000), "(none)");
+	expect_text("new", name_at(0x3000), "first");
+}
+
 TEST(a_file_put_in_its_place_is_read_afresh)
 {
 	static const char text[] = "2000 10 other\n";
@@ -235,6 +249,7 @@ int main(void)
 		MAP_TEST(a_half_written_line_waits),
 		MAP_TEST(a_later_line_overrides_just_what_it_covers),
 		MAP_TEST(a_rewritten_file_is_read_afresh),
+		MAP_TEST(a_rewrite_is_noticed_before_many_lines_that_stay),
 		MAP_TEST(a_file_put_in_its_place_is_read_afresh),
 		MAP_TEST(what_was_written_before_the_process_began_is_ignored),
 		MAP_TEST(an_overlong_line_is_skipped_whole),

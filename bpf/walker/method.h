@@ -4,19 +4,7 @@
 
 #include "bpf/walker/walk.h"
 
-/* Adds the first piece of the @left bytes at @address to @hash. 0 if it can't be read. */
-WALK_STEP u64 method_hash_piece(struct walk *w, u64 hash, u64 address, u64 left)
-{
-	REQUIRE(w);
-	u64 size = MIN(left, HOTSPOT_SYMBOL_BYTES);
-
-	OPAQUE(size);
-	if (size > HOTSPOT_SYMBOL_BYTES || !access_memory(w, w->header, size, address))
-		return 0;
-	return hotspot_hash_piece(hash, w->header, size);
-}
-
-/* 0 if the Symbol can't be read. */
+/* 0 if the Symbol can't be read. It ends the deepest chain of calls, with no stack to spare. */
 WALK_STEP u64 method_symbol_hash(struct walk *w, u64 symbol)
 {
 	REQUIRE(w);
@@ -27,11 +15,18 @@ WALK_STEP u64 method_symbol_hash(struct walk *w, u64 symbol)
 	if (!access_memory(w, w->header, sizeof(u16), symbol + at->symbol_length))
 		return 0;
 
-	u64 length = LOAD(u16, w->header), hash = length;
+	u64 hash = LOAD(u16, w->header), text = symbol + at->symbol_body;
+	u64 end = text + hash;
 
-	for (u64 done = 0; hash && done < length && done < HOTSPOT_HASHED_BYTES;
-	     done += HOTSPOT_SYMBOL_BYTES)
-		hash = method_hash_piece(w, hash, symbol + at->symbol_body + done, length - done);
+	for (u32 i = 0; i < HOTSPOT_HASHED_BYTES / HOTSPOT_SYMBOL_BYTES && text < end; i++) {
+		u64 size = MIN(end - text, HOTSPOT_SYMBOL_BYTES);
+
+		OPAQUE(size);
+		if (size > HOTSPOT_SYMBOL_BYTES || !access_memory(w, w->header, size, text))
+			return 0;
+		hash = hotspot_hash_piece(hash, w->header, size);
+		text += size;
+	}
 	return hash;
 }
 

@@ -151,7 +151,7 @@ TEST(a_rewritten_file_is_read_afresh)
 TEST(a_rewrite_is_noticed_before_many_lines_that_stay)
 {
 	static const char line[] = "2000 10 staying\n";
-	const size_t count = PERF_MAP_COMPARED_BYTES / strlen(line) - 1;
+	const size_t count = 4096 / strlen(line) - 1;
 
 	write_more("1000 10 first\n");
 	for (size_t i = 0; i < count; i++)

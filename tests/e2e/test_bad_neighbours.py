@@ -11,12 +11,11 @@ import pytest
 from harness import mixstack
 from harness.daemon import Daemon
 from harness.folded import Profile
-from harness.isolation import cgroup_tree, hierarchies, move
+from harness.isolation import NOBODY, cgroup_tree, hierarchies, move
 from harness.native import (BURNER_SPIN, NATIVE, as_offsets, require_chain, tool,
                             without_process_names)
 from harness.workload import SOURCES, WORKLOADS, Workload
 
-NOBODY = 65534
 # One user has 64 workers.
 CROWD = 80
 

@@ -8,8 +8,7 @@ import pytest
 
 from harness import mixstack
 from harness.folded import Profile
-
-NOBODY = 65534
+from harness.isolation import NOBODY
 
 
 def format_of(text):

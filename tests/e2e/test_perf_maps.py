@@ -11,7 +11,7 @@ import pytest
 
 from harness import mixstack
 from harness.folded import is_whole
-from harness.isolation import Container, start_contained_java, with_tmp
+from harness.isolation import NOBODY, Container, start_contained_java, with_tmp
 from harness.jdk import chosen_jdks
 from harness.native import NATIVE, record_commands, tool
 from harness.process import Process
@@ -20,7 +20,6 @@ from harness.workload import SOURCES, Workload, start_java
 # It covers every address.
 DECOY = "0 7fffffffffff decoy\n"
 BURN = "workloads/Spin.burn"
-NOBODY = 65534
 
 
 @pytest.fixture

@@ -15,6 +15,7 @@ from .process import Argument, Process
 from .workload import WORKLOADS, Workload
 
 OWN_PIDS = ("unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
+NOBODY = 65534
 
 
 def unique_name() -> str:

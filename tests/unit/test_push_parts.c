@@ -5,7 +5,7 @@
 #include "daemon/formats/writers.h"
 #include "daemon/service/push/parts.h"
 #include "daemon/service/push/request.h"
-#include "daemon/service/push/service_name.h"
+#include "daemon/profile/service_name.h"
 #include "pprof.pb-c.h"
 #include "push.pb-c.h"
 #include "tests/unit/profile_fixture.h"

@@ -3,7 +3,7 @@
 #include "common/hash.h"
 #include "common/vec.h"
 #include "daemon/profile/frame_name.h"
-#include "daemon/service/push/service_name.h"
+#include "daemon/profile/service_name.h"
 
 #define TRUNCATED_NAME "[truncated]"
 #define ADDED_FRAMES 2 /* the process, and the marker of a cut */

@@ -1,5 +1,4 @@
-/* What a process is called in Pyroscope. A name should outlast a restart, and match across hosts.
- */
+/* What a process is called on the timeline and in Pyroscope. It outlasts a restart. */
 #pragma once
 
 #include "daemon/profile/profile.h"

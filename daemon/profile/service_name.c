@@ -1,4 +1,4 @@
-#include "daemon/service/push/service_name.h"
+#include "daemon/profile/service_name.h"
 
 #include <ctype.h>
 

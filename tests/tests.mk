@@ -28,7 +28,7 @@ HARNESS_ENV = env PYTHONDONTWRITEBYTECODE=1 CI='$(CI)' JDKS='$(or $(JDKS),$(JDK_
 	MIXSTACK='$(abspath $(MIXSTACK))' \
 	MIXSTACK_DEB='$(abspath $(DEB))' MIXSTACK_STATIC='$(abspath $(STATIC))' \
 	MIXSTACK_SPEEDSCOPE='$(abspath $(SPEEDSCOPE))' \
-	CHROMIUM='$(CHROMIUM)' CHROMEDRIVER='$(CHROMEDRIVER)' \
+	CHROMIUM='$(CHROMIUM)' CHROMEDRIVER='$(CHROMEDRIVER)' FIREFOX='$(FIREFOX)' \
 	ASAN_OPTIONS=detect_leaks=0:quarantine_size_mb=32:verify_asan_link_order=0 \
 	MIXSTACK_WORKLOADS='$(abspath $(WORKLOADS))'
 BENCHMARK_ENV = $(foreach name,$(filter BENCH_% ASPROF,$(.VARIABLES)),$(name)='$($(name))')

@@ -23,7 +23,7 @@ def _seconds(browser: Browser, action: Callable[[], object]) -> float:
 
 
 def _one_run(browser: Browser, page: Path) -> tuple[float, float, float]:
-    browser.driver.get("about:blank")
+    browser.go("about:blank")
     drawn = _seconds(browser, lambda: browser.open(page))
     assert browser.name_at(0.5, 0) == "all" and not browser.errors()
     return (drawn, _seconds(browser, lambda: browser.press("r")),

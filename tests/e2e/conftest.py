@@ -1,6 +1,8 @@
 import ctypes
 import os
 import random
+from contextlib import ExitStack
+from functools import cache
 
 import pytest
 from _pytest.runner import runtestprotocol
@@ -8,6 +10,7 @@ from _pytest.runner import runtestprotocol
 pytest.register_assert_rewrite("harness")
 
 from harness import mixstack  # noqa: E402
+from harness.browser import BROWSERS, start_browser  # noqa: E402
 from harness.features import Feature  # noqa: E402
 from harness.huge_method import compile_rules  # noqa: E402
 from harness.jdk import chosen_jdks  # noqa: E402
@@ -128,3 +131,25 @@ def burner():
 def allocator():
     with start_native("allocator") as workload:
         yield workload
+
+
+@pytest.fixture(scope="session")
+def browser_named():
+    """Starts each when it is first asked for."""
+    with ExitStack() as running:
+        yield cache(lambda name: running.enter_context(start_browser(name)))
+
+
+# With a wider scope, pytest would sort the tests by browser, and make each module's fixtures twice.
+@pytest.fixture(params=BROWSERS)
+def browser(request, browser_named):
+    """A blank, light tab of 1500x800. An error that the test has not taken fails it."""
+    browser = browser_named(request.param)
+    browser.resize(1500, 800)
+    browser.prefer("light")
+    yield browser
+    errors = browser.errors()
+    browser.go("about:blank")
+    browser.set_zone(None)
+    browser.session.events.clear()
+    assert errors == []

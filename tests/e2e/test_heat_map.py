@@ -6,7 +6,6 @@ import time
 import pytest
 
 from harness import mixstack
-from harness.browser import start_browser
 from harness.pprof import encode_text
 
 pytestmark = pytest.mark.untimed
@@ -51,17 +50,9 @@ SPIKE = {"collect": sampled(list(range(3000, 3300, 5))),
          "serve": sampled([ms for ms in range(0, 10000, 10) if not 3000 <= ms < 3300])}
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    with start_browser() as browser:
-        browser.resize(1600, 800)
-        yield browser
-
-
-@pytest.fixture
-def browser(chromium):
-    yield chromium
-    assert chromium.errors() == []
+@pytest.fixture(autouse=True)
+def wide_window(browser):
+    browser.resize(1600, 800)
 
 
 @pytest.fixture(scope="module")

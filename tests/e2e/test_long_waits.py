@@ -8,7 +8,6 @@ from contextlib import ExitStack
 import pytest
 
 from harness import mixstack
-from harness.browser import start_browser
 from harness.events import record_event
 from harness.folded import Profile
 from harness.workload import start_java
@@ -109,11 +108,9 @@ def test_threads_that_only_sleep_do_not_crowd_out_a_stall(recorded):
     assert text.index('Held by "refresher-of-stall-') < text.rindex("housekeeper"), text
 
 
-def test_page_lists_the_stalls_with_their_holders(recorded, tmp_path):
+def test_page_lists_the_stalls_with_their_holders(recorded, browser, tmp_path):
     convert(recorded[0]["lock"], "-f", tmp_path / "lock.html")
-    with start_browser() as browser:
-        rows = browser.open(tmp_path / "lock.html").texts("#wait-rows tr")
-        assert browser.errors() == []
+    rows = browser.open(tmp_path / "lock.html").texts("#wait-rows tr")
     assert any('"handler-of-stall-0-asleep-' in row
                and 'Held by "refresher-of-stall-0-asleep"' in row for row in rows), rows
 

@@ -6,14 +6,13 @@ import time
 import pytest
 
 from harness import mixstack
-from harness.browser import start_browser
 from harness.pprof import encode
 from harness.workload import start_native
 
 pytestmark = pytest.mark.untimed
 
 MIB = 1 << 20
-WIDE, NARROW = (1500, 800), (1000, 600)
+NARROW = (1000, 600)
 
 # Boxes are in the order of their names, so each one's place follows from these.
 FOLDED = """\
@@ -36,20 +35,6 @@ HOSTILE = [
     "${window.ran=1}`&amp{{script}}",
     "__proto__",
 ]
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with start_browser() as browser:
-        yield browser
-
-
-@pytest.fixture
-def browser(chromium):
-    chromium.resize(*WIDE)
-    chromium.prefer("light")
-    yield chromium
-    assert chromium.errors() == []
 
 
 @pytest.fixture
@@ -361,7 +346,9 @@ def test_page_asks_for_nothing_but_itself(browser, leak_file):
     browser.requests()
     browser.open(leak_file).press(*"tritwcd?")
     browser.settle()
-    assert browser.requests() == [leak_file.as_uri()]
+    assert set(browser.requests()) <= {leak_file.as_uri()} and browser.errors() == []
+    browser.evaluate("new Image().src = 'data:,'")
+    browser.wait_for("a refusal", lambda: "refused to load" in "".join(browser.errors()))
 
 
 def test_empty_page_says_why(browser, make_page):

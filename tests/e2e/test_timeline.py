@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 import pytest
 
 from harness import http, mixstack
-from harness.browser import start_browser
 from harness.daemon import Daemon, store_leak_report
 from harness.timeline import Timeline
 from harness.workload import WORKLOADS, Workload
@@ -79,19 +78,12 @@ def history(tmp_path_factory):
                           points[-1]["end_ms"])
 
 
-@pytest.fixture(scope="module")
-def chromium():
-    with start_browser() as browser:
-        yield Timeline(browser.driver)
-
-
 @pytest.fixture
-def page(chromium, history):
-    chromium.resize(1500, 900)
-    chromium.prefer("light")
-    chromium.visit(history.whole_url)
-    yield chromium
-    assert chromium.errors() == []
+def page(browser, history):
+    page = Timeline(browser.name, browser.session, browser.downloads)
+    page.resize(1500, 900)
+    page.visit(history.whole_url)
+    return page
 
 
 def work_shown(page):
@@ -107,10 +99,10 @@ def test_dragging_shows_that_range_and_the_url_keeps_it(page, history):
 
     page.drag(0.999, middle)
     assert work_shown(page) == {"run_clock"}
-    page.driver.refresh()
+    page.reload()
     page.wait()
     assert work_shown(page) == {"run_clock"}
-    page.driver.back()
+    page.back()
     page.wait()
     assert work_shown(page) == {"run_spin"}
     assert {urlsplit(url).hostname for url in page.requests()} <= {"127.0.0.1", None}

@@ -1,71 +1,121 @@
-"""Drives the HTML page in a headless Chromium, as a user would."""
+"""Drives a page in Chromium or Firefox, as a user would."""
 
 from __future__ import annotations
 
+import base64
 import json
-import os
-import shutil
-import subprocess
+import tempfile
+import time
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterator
+from typing import Any, Callable, Iterator, Sequence, TypeVar
 
-from selenium.webdriver.chrome.options import Options
-from selenium.webdriver.chrome.service import Service
-from selenium.webdriver.chrome.webdriver import WebDriver
+from .bidi import Session, start_chromium, start_firefox
+from .process import PATIENCE
 
+T = TypeVar("T")
+
+BROWSERS = {"chromium": start_chromium, "firefox": start_firefox}
 ROW_PX = 18
-FLAGS = ("--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-sync",
-         "--disable-background-networking", "--disable-component-update", "--disable-dev-shm-usage",
-         "--disable-smooth-scrolling", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
-# A key's code, where it has a meaning beside its text.
-KEY_CODES = {"Backspace": 8, "Tab": 9, "Enter": 13, "Escape": 27, "End": 35, "Home": 36,
-             "ArrowLeft": 37, "ArrowUp": 38, "ArrowRight": 39, "ArrowDown": 40}
-SHIFT = 8
-CURE = ("On Debian, install chromium and chromium-driver. Ubuntu has them only as a snap, which "
-        "can't read the tests' files: install Chrome or Chromium and its driver some other way, "
-        "and run `make test CHROMIUM=PATH CHROMEDRIVER=PATH`.")
+# WebDriver's characters for the keys that have none.
+KEYS = {"Backspace": "\ue003", "Tab": "\ue004", "Enter": "\ue006", "Shift": "\ue008",
+        "Control": "\ue009", "Escape": "\ue00c", "End": "\ue010", "Home": "\ue011",
+        "ArrowLeft": "\ue012", "ArrowUp": "\ue013", "ArrowRight": "\ue014", "ArrowDown": "\ue015"}
+DOWN, UP = ({"type": kind, "button": 0} for kind in ("pointerDown", "pointerUp"))
+# BiDi has no event for a load that a page's policy refuses.
+LOG_REFUSALS = """() => addEventListener("securitypolicyviolation",
+    event => console.error(`refused to load ${event.blockedURI}`))"""
 
 
-def _find(variable: str, *names: str) -> str:
-    for name in (os.environ[variable],) if os.environ.get(variable) else names:
-        path = shutil.which(name)
-        # Ubuntu's stub fails until the snap is installed, which then says so in its version.
-        if path and not path.startswith("/snap/"):
-            version = subprocess.run([path, "--version"], capture_output=True, text=True)
-            if version.returncode == 0 and "snap" not in version.stdout:
-                return path
-    raise RuntimeError(f"there is no {os.environ.get(variable) or names[0]} that works. {CURE}")
+def _move(point: Sequence[float]) -> dict[str, object]:
+    return {"type": "pointerMove", "x": int(point[0]), "y": int(point[1])}
 
 
 class Browser:
     """A place in the graph is a share of its width, and a row counted from the root's, 0."""
 
-    def __init__(self, driver: Any) -> None:
-        self.driver = driver
+    def __init__(self, name: str, session: Session, downloads: Path) -> None:
+        self.name, self.session, self.downloads = name, session, downloads
+        self.tab = session.call("browsingContext.getTree")["contexts"][0]["context"]
 
-    def devtools(self, command: str, **parameters: object) -> Any:
-        return self.driver.execute_cdp_cmd(command, parameters)
+    def _run(self, context: str, expression: str, arguments: Sequence[object] = ()) -> Any:
+        answer = self.session.call(
+            "script.evaluate", target={"context": context}, awaitPromise=True, expression=f"""
+            (async function () {{
+                return JSON.stringify(await ({expression}) ?? null,
+                                      (key, it) => it instanceof Node ? it.nodeName : it);
+            }})(...{json.dumps(arguments)})""")
+        assert answer["type"] == "success", answer["exceptionDetails"]["text"]
+        return json.loads(answer["result"]["value"])
 
     def evaluate(self, expression: str, *arguments: object) -> Any:
-        return self.driver.execute_script(f"return {expression}", *arguments)
+        """Values travel as JSON, in which an element is its tag."""
+        return self._run(self.tab, expression, arguments)
+
+    def in_firefox_window(self, expression: str, *arguments: object) -> None:
+        """For what BiDi has no command for."""
+        windows = self.session.call("browsingContext.getTree", **{"moz:scope": "chrome"})
+        self._run(windows["contexts"][0]["context"], expression, arguments)
 
     def settle(self) -> None:
         """Waits until the page has been painted."""
         self.evaluate("new Promise(done => requestAnimationFrame(() => setTimeout(done)))")
 
+    def wait_for(self, what: str, find: Callable[[], T]) -> T:
+        """Polls `find` until it gives something true."""
+        deadline = time.monotonic() + PATIENCE
+        while not (found := find()):
+            assert time.monotonic() < deadline, f"waited in vain for {what}"
+            time.sleep(0.01)
+        return found
+
     def resize(self, width: int, height: int) -> None:
-        self.devtools("Emulation.setDeviceMetricsOverride", width=width, height=height,
-                      deviceScaleFactor=1, mobile=False)
+        self.session.call("browsingContext.setViewport", context=self.tab,
+                          viewport={"width": width, "height": height})
 
     def prefer(self, scheme: str) -> None:
-        self.devtools("Emulation.setEmulatedMedia",
-                      features=[{"name": "prefers-color-scheme", "value": scheme}])
+        if self.name == "chromium":
+            self.session.call("emulation.setMediaFeaturesOverride", contexts=[self.tab],
+                              features={"prefers-color-scheme": scheme})
+        else:
+            self.in_firefox_window("Services.prefs.setIntPref(...arguments)",
+                                   "layout.css.prefers-color-scheme.content-override",
+                                   int(scheme == "light"))
+        self.wait_for(f"the {scheme} scheme", lambda: bool(self.evaluate(
+            f"matchMedia('(prefers-color-scheme: {scheme})').matches")))
 
-    def open(self, page: Path) -> Browser:
-        self.driver.get(page.as_uri())
+    def set_zone(self, zone: str | None) -> None:
+        """None is the host's."""
+        self.session.call("emulation.setTimezoneOverride", contexts=[self.tab], timezone=zone)
+
+    def go(self, url: str) -> None:
+        """As in the address bar, a new fragment alone does not load the page afresh."""
+        self.session.call("browsingContext.navigate", context=self.tab, url=url, wait="complete")
+
+    def open(self, page: Path, fragment: str = "") -> Browser:
+        if self.url.startswith(page.as_uri()):
+            self.go("about:blank")
+        self.go(page.as_uri() + (fragment and f"#{fragment}"))
         self.settle()
         return self
+
+    @property
+    def url(self) -> str:
+        return str(self.evaluate("location.href"))
+
+    def reload(self) -> None:
+        self.session.call("browsingContext.reload", context=self.tab, wait="complete")
+        self.settle()
+
+    def back(self, steps: int = 1) -> None:
+        """To another fragment of the same page. Negative steps go forward."""
+        self.evaluate("new Promise(done => { addEventListener('hashchange', () => done()); "
+                      "history.go(-arguments[0]); })", steps)
+        self.settle()
+
+    def screenshot(self, file: Path) -> None:
+        image = self.session.call("browsingContext.captureScreenshot", context=self.tab)
+        file.write_bytes(base64.b64decode(image["data"]))
 
     def texts(self, selector: str) -> list[str]:
         """Of the elements that are shown."""
@@ -77,30 +127,58 @@ class Browser:
     def text(self, selector: str) -> str:
         return "\n".join(self.texts(selector))
 
-    def press(self, *keys: str, shift: bool = False) -> None:
-        for key in keys:
-            text = "\r" if key == "Enter" else "" if key in KEY_CODES else key
-            for kind in ("keyDown", "keyUp"):
-                self.devtools("Input.dispatchKeyEvent", type=kind, key=key, text=text,
-                              windowsVirtualKeyCode=KEY_CODES.get(key, 0), modifiers=SHIFT * shift)
+    def _act(self, kind: str, actions: Sequence[object]) -> None:
+        self.session.call("input.performActions", context=self.tab,
+                          actions=[{"type": kind, "id": kind, "actions": actions}])
+
+    def press(self, *keys: str, shift: bool = False, control: bool = False) -> None:
+        held = ["Shift"] * shift + ["Control"] * control
+        strokes = [*(("keyDown", key) for key in held),
+                   *((kind, key) for key in keys for kind in ("keyDown", "keyUp")),
+                   *(("keyUp", key) for key in held)]
+        self._act("key", [{"type": kind, "value": KEYS.get(key, key)} for kind, key in strokes])
+
+    def insert(self, text: str) -> None:
+        """Into the field that has the focus, all at once, as a paste does."""
+        self.evaluate("document.execCommand('insertText', false, arguments[0])", text)
 
     def search(self, pattern: str) -> str:
         """Leaves the keyboard in the field, and returns what is said of the matches."""
         self.evaluate("document.activeElement.blur()")
         self.press("/")
-        self.devtools("Input.insertText", text=pattern)
+        self.insert(pattern)
         return self.text("#matched")
 
-    def _mouse(self, point: list[float], *kinds: str) -> None:
-        for kind in kinds:
-            self.devtools("Input.dispatchMouseEvent", type=f"mouse{kind}", x=point[0], y=point[1],
-                          button="none" if kind == "Moved" else "left", clickCount=1)
+    def clipboard(self) -> str:
+        """Pastes it into a field of its own."""
+        self.evaluate("document.body.appendChild(document.createElement('textarea')).focus()")
+        Browser.press(self, "v", control=True)
+        return str(self.evaluate("(field => (field.remove(), field.value))"
+                                 "(document.body.lastChild)"))
 
-    def drag_between(self, start: list[float], end: list[float]) -> None:
-        self._mouse(start, "Moved", "Pressed")
-        self.devtools("Input.dispatchMouseEvent", type="mouseMoved", x=end[0], y=end[1],
-                      button="left", buttons=1)
-        self._mouse(end, "Released")
+    def download(self) -> Path:
+        """Waits for the one that was begun last."""
+        def find() -> list[Any]:
+            self.settle()
+            return self.session.take_events("browsingContext.downloadEnd")
+
+        return Path(self.wait_for("a download", find)[-1]["filepath"])
+
+    def _mouse(self, *actions: object) -> None:
+        self._act("pointer", actions)
+
+    def _point_to(self, x: float, y: float) -> None:
+        # A move to where the mouse is already would be no event.
+        self._mouse(_move((x, y - 1)), _move((x, y)))
+
+    def click_point(self, point: Sequence[float], times: int = 1) -> None:
+        # Otherwise it may count as the second click of an earlier one.
+        self.session.call("input.releaseActions", context=self.tab)
+        self._mouse(_move(point), *[DOWN, UP] * times)
+
+    def drag_between(self, *points: Sequence[float]) -> None:
+        self._point_to(*points[0])
+        self._mouse(DOWN, *map(_move, points[1:]), UP)
         self.settle()
 
     def _point_in(self, selector: str, label: str, share: float) -> list[float]:
@@ -112,10 +190,10 @@ class Browser:
         return point
 
     def click(self, selector: str, label: str = "") -> None:
-        self._mouse(self._point_in(selector, label, 0.5), "Pressed", "Released")
+        self.click_point(self._point_in(selector, label, 0.5))
 
     def hover(self, selector: str, share: float) -> None:
-        self._mouse(self._point_in(selector, "", share), "Moved")
+        self._point_to(*self._point_in(selector, "", share))
 
     def _point_at(self, share: float, row: int, from_top: bool) -> list[float]:
         box = self.evaluate("document.getElementById('graph').getBoundingClientRect().toJSON()")
@@ -123,11 +201,11 @@ class Browser:
         return [box["left"] + share * box["width"],
                 box["top"] + inset if from_top else box["bottom"] - inset]
 
-    def click_at(self, share: float, row: int) -> None:
-        self._mouse(self._point_at(share, row, False), "Pressed", "Released")
+    def click_at(self, share: float, row: int, times: int = 1) -> None:
+        self.click_point(self._point_at(share, row, False), times)
 
     def tooltip_at(self, share: float, row: int, from_top: bool = False) -> list[str]:
-        self._mouse(self._point_at(share, row, from_top), "Moved")
+        self._point_to(*self._point_at(share, row, from_top))
         return self.texts("#tooltip > *")
 
     def name_at(self, share: float, row: int, from_top: bool = False) -> str:
@@ -143,26 +221,34 @@ class Browser:
         return colour
 
     def errors(self) -> list[str]:
-        """Exceptions and refused loads since the last call."""
-        return [entry["message"] for entry in self.driver.get_log("browser")
-                if entry["level"] == "SEVERE"]
+        """Exceptions, refused loads and HTTP errors since the last call."""
+        self.evaluate("null")
+        answers = (it["response"] for it in self.session.take_events("network.responseCompleted"))
+        return [*(entry["text"] for entry in self.session.take_events("log.entryAdded")
+                  if entry["level"] == "error"),
+                *(f"{it['url']} had a status of {it['status']}" for it in answers
+                  if it["status"] >= 400 and not it["url"].endswith("/favicon.ico"))]
 
     def requests(self) -> list[str]:
-        """The addresses that were asked for since the last call."""
-        events = (json.loads(entry["message"])["message"]
-                  for entry in self.driver.get_log("performance"))
-        return [event["params"]["request"]["url"] for event in events
-                if event["method"] == "Network.requestWillBeSent"]
+        """The addresses that were asked for since the last call. Firefox leaves out files."""
+        self.evaluate("null")
+        return [event["request"]["url"]
+                for event in self.session.take_events("network.beforeRequestSent")]
 
 
 @contextmanager
-def start_browser() -> Iterator[Browser]:
-    options: Any = Options()
-    options.binary_location = _find("CHROMIUM", "chromium", "chromium-browser", "google-chrome")
-    # Chromium's sandbox refuses to start as root.
-    for flag in FLAGS + (("--no-sandbox",) if os.geteuid() == 0 else ()):
-        options.add_argument(flag)
-    options.set_capability("goog:loggingPrefs", {"browser": "ALL", "performance": "ALL"})
-    with WebDriver(service=Service(_find("CHROMEDRIVER", "chromedriver")),
-                   options=options) as driver:
-        yield Browser(driver)
+def start_browser(name: str = "chromium") -> Iterator[Browser]:
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as home, \
+            BROWSERS[name](Path(home)) as session:
+        downloads = Path(home, "downloads")
+        downloads.mkdir()
+        session.call("session.subscribe", events=[
+            "log.entryAdded", "network.beforeRequestSent", "network.responseCompleted",
+            "browsingContext.downloadEnd"])
+        session.call("script.addPreloadScript", functionDeclaration=LOG_REFUSALS)
+        session.call("browser.setDownloadBehavior",
+                     downloadBehavior={"type": "allowed", "destinationFolder": str(downloads)})
+        browser = Browser(name, session, downloads)
+        if name == "firefox":  # which starts with the focus in its address bar
+            browser.in_firefox_window("gBrowser.selectedBrowser.focus()")
+        yield browser

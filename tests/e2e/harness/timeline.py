@@ -6,10 +6,9 @@ import time
 from typing import Any
 from urllib.parse import parse_qsl
 
-from .browser import KEY_CODES, Browser
+from .browser import Browser
 from .process import PATIENCE
 
-SHIFT = 8
 AXIS_PX = (34, 8)  # to the left and the right of the plot
 
 
@@ -25,7 +24,7 @@ class Timeline(Browser):
 
     def visit(self, url: str) -> None:
         # A new fragment alone would not load the page afresh.
-        self.driver.get(url.replace("#", f"?{time.monotonic_ns()}#"))
+        self.go(url.replace("#", f"?{time.monotonic_ns()}#"))
         self.wait()
 
     @property
@@ -33,15 +32,12 @@ class Timeline(Browser):
         """What the URL says."""
         return dict(parse_qsl(self.evaluate("location.hash.slice(1)")))
 
-    def press(self, *keys: str, shift: bool = False) -> None:
-        super().press(*keys, shift=shift)
+    def press(self, *keys: str, shift: bool = False, control: bool = False) -> None:
+        super().press(*keys, shift=shift, control=control)
         self.wait()
 
     def press_with_shift(self, key: str) -> None:
-        for kind in ("keyDown", "keyUp"):
-            self.devtools("Input.dispatchKeyEvent", type=kind, key=key, modifiers=SHIFT,
-                          windowsVirtualKeyCode=KEY_CODES[key])
-        self.wait()
+        self.press(key, shift=True)
 
     def click(self, selector: str, label: str = "") -> None:
         super().click(selector, label)
@@ -49,7 +45,7 @@ class Timeline(Browser):
 
     def filter(self, name: str, text: str) -> None:
         self.evaluate("document.getElementById(arguments[0]).select()", name)
-        self.devtools("Input.insertText", text=text)
+        self.insert(text)
         self.press("Enter")
 
     def boxes(self, selector: str) -> list[tuple[float, float]]:
@@ -67,10 +63,7 @@ class Timeline(Browser):
     def drag(self, start: float, end: float) -> None:
         """From one share of the range to another."""
         left, width, y = self._plot()
-        for kind, share in (("Pressed", start), ("Moved", (start + end) / 2), ("Moved", end),
-                            ("Released", end)):
-            self.devtools("Input.dispatchMouseEvent", type=f"mouse{kind}", x=left + share * width,
-                          y=y, button="left", buttons=int(kind != "Released"), clickCount=1)
+        self.drag_between(*((left + share * width, y) for share in (start, (start + end) / 2, end)))
         self.wait()
 
     def in_flames(self, expression: str) -> Any:

@@ -254,15 +254,6 @@ static int check_units(const struct profile *before, const struct profile *after
 	return 0;
 }
 
-static int write_diff(struct output *output, const struct profile *before,
-		      const struct profile *after, const struct view_options *options,
-		      struct error *err)
-{
-	SCOPED(view) struct view *view = view_new_diff(before, after, options);
-
-	return output_write_view(output, view, err);
-}
-
 static int run_convert(const struct request *request, const char *path, struct output *output,
 		       struct error *err)
 {
@@ -284,7 +275,7 @@ static int run_convert(const struct request *request, const char *path, struct o
 		 input_name(path));
 	/* Whoever made it has scaled it, if that was wanted. */
 	options.absolute = true;
-	return write_diff(output, input.before, input.profile, &options, err);
+	return output_write_diff(output, input.before, input.profile, &options, err);
 }
 
 static int run_diff(const struct request *request, char **paths, struct output *output,
@@ -302,7 +293,7 @@ static int run_diff(const struct request *request, char **paths, struct output *
 			   !before.is_pprof || !after.is_pprof);
 	if (check_units(before.profile, after.profile, err) < 0)
 		return err->code;
-	return write_diff(output, before.profile, after.profile, &request->result.view, err);
+	return output_write_diff(output, before.profile, after.profile, &request->result.view, err);
 }
 
 static int run(struct request *request, char **paths, bool is_diff, struct error *err)

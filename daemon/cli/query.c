@@ -265,11 +265,7 @@ static int write_result(const struct store *store, const struct request *request
 	if (before)
 		summarize(before, request);
 	summarize(profile, request);
-	if (!before)
-		return output_write(output, profile, &result->view, err);
-
-	SCOPED(view) struct view *view = view_new_diff(before, profile, &result->view);
-	return output_write_view(output, view, err);
+	return output_write_diff(output, before, profile, &result->view, err);
 }
 
 /* Several processes may be traced at once, so the times alone do not tell their reports apart. */

@@ -6,7 +6,7 @@
 #define SHOWN_FRAMES 30
 #define SHOWN_METHODS 10
 
-static void write_cells(FILE *out, const struct view *view, u64 before, u64 after, double change)
+void diff_text_write_cells(FILE *out, const struct view *view, u64 before, u64 after, double change)
 {
 	if (view->is_normalized) {
 		fprintf(out, "%9.1f%%%9.1f%%%+10.1f", 100.0 * (double)before / (double)view->before,
@@ -28,6 +28,11 @@ static void write_cells(FILE *out, const struct view *view, u64 before, u64 afte
 static int change_width(const struct view *view)
 {
 	return view->is_normalized ? 10 : 11;
+}
+
+void diff_text_write_columns(FILE *out, const struct view *view, const char *ending)
+{
+	fprintf(out, "%10s%10s%*s%s", "before", "after", change_width(view), "change", ending);
 }
 
 /* A method that is new outranks both its callers and a helper that it shares with others. */
@@ -58,9 +63,10 @@ static void write_methods(FILE *out, const struct view *view, const struct frame
 	vec_sort(&methods, compare_methods);
 	methods.count = MIN(methods.count, SHOWN_METHODS);
 	fputs("\nMost changed methods of the application (with all that they call)\n\n", out);
-	fprintf(out, "%10s%10s%*s  method\n", "before", "after", change_width(view), "change");
+	diff_text_write_columns(out, view, "  method\n");
 	vec_for_each(method, &methods) {
-		write_cells(out, view, method->total_before, method->total, method->total_change);
+		diff_text_write_cells(out, view, method->total_before, method->total,
+				      method->total_change);
 		fprintf(out, "  %s\n", view->names[method->name]);
 	}
 	vec_free(&methods);
@@ -84,13 +90,14 @@ void diff_text_write(FILE *out, const struct view *view)
 	      "calls)\n\n",
 	      out);
 	fprintf(out, "%10s%*s\n", "self", 20 + change_width(view), "total");
-	for (int i = 0; i < 2; i++)
-		fprintf(out, "%10s%10s%*s", "before", "after", change_width(view), "change");
-	fputs("  frame\n", out);
+	diff_text_write_columns(out, view, "");
+	diff_text_write_columns(out, view, "  frame\n");
 	for (const struct frame_weight *frame = frames; frame < frames + MIN(changed, SHOWN_FRAMES);
 	     frame++) {
-		write_cells(out, view, frame->self_before, frame->self, frame->self_change);
-		write_cells(out, view, frame->total_before, frame->total, frame->total_change);
+		diff_text_write_cells(out, view, frame->self_before, frame->self,
+				      frame->self_change);
+		diff_text_write_cells(out, view, frame->total_before, frame->total,
+				      frame->total_change);
 		fprintf(out, "  %s\n", view->names[frame->name]);
 	}
 	if (changed > SHOWN_FRAMES)

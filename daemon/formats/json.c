@@ -4,6 +4,7 @@
 #include "daemon/formats/facts/leak_facts.h"
 #include "daemon/formats/json_stream.h"
 #include "daemon/formats/pause_report.h"
+#include "daemon/formats/process_report.h"
 #include "daemon/formats/wait_report.h"
 #include "daemon/formats/writers.h"
 #include "daemon/profile/findings.h"
@@ -148,6 +149,7 @@ static json_t *describe_view(const struct view *view, const finding_list *findin
 	put_number(object, "whole", view->whole_weight);
 	put_number(object, "filtered_out", view->filtered_weight);
 	put_capture(object, view->profile);
+	process_report_put(object, view);
 	wait_report_put(object, view);
 	if (view->has_findings)
 		put(object, "leaks", describe_leaks(view, findings));
@@ -246,6 +248,9 @@ static void put_finding(json_t *object, const struct view *view, const struct fi
 	for (u32 i = 0; i < finding->fork_count; i++)
 		json_array_append_new(forks, describe_place(finding->forks[i]));
 	put_judgement(object, finding);
+	put(object, "process",
+	    process_report_describe(
+		    process_groups_find(&view->processes, &finding->sample->origin)));
 	put(object, "is_estimate", json_boolean(finding_is_estimate(view, finding)));
 	put(object, "backing", text_if_known(finding_backing(finding)));
 	put_number(object, "file_bytes", finding->trend.file_bytes);

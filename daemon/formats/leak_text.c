@@ -91,12 +91,14 @@ static void write_site(FILE *out, const struct finding *finding)
 
 static void write_holder(FILE *out, const struct view *view, const struct finding *finding)
 {
-	const struct profile_origin *origin = &finding->sample->origin;
+	const struct process_group *process =
+		process_groups_find(&view->processes, &finding->sample->origin);
 	u64 lifetime_ns = finding->trend.lifetime_ns;
 
-	if (profile_totals(view->profile).processes > 1)
-		fprintf(out, INDENT "%sin %s, pid %u\n",
-			finding->has_many_processes ? "mostly " : "", origin->process, origin->pid);
+	if (process)
+		fprintf(out, INDENT "%sin %s %s\n",
+			finding->has_many_processes && process->pid ? "mostly " : "",
+			process->service, process->name);
 	if (lifetime_ns && lifetime_ns + LAST_MOMENT_NS < profile_info(view->profile)->duration_ns)
 		fprintf(out,
 			INDENT

@@ -20,6 +20,7 @@ enum {
 	IS_BINARY = 8,
 	NAMES_THREADS = 16,    /* whatever the flags say, so a capture has to keep them */
 	NAMES_SIGNATURES = 32, /* likewise */
+	SHOWS_SERVICES = 64,   /* it is for people, so no script relies on its roots */
 };
 
 struct format {
@@ -62,7 +63,7 @@ static const struct format formats[] = {
 		.alias = "flamegraph",
 		.extensions = { ".html", ".htm" },
 		.media_type = "text/html; charset=utf-8",
-		.traits = SHOWS_DIFF | HOLDS_TIMES,
+		.traits = SHOWS_DIFF | HOLDS_TIMES | SHOWS_SERVICES,
 		.write = html_write,
 		.write_several = html_write_several,
 	},
@@ -70,7 +71,7 @@ static const struct format formats[] = {
 		.name = "svg",
 		.extensions = { ".svg" },
 		.media_type = "image/svg+xml",
-		.traits = SHOWS_DIFF,
+		.traits = SHOWS_DIFF | SHOWS_SERVICES,
 		.write = svg_write,
 	},
 	{
@@ -97,6 +98,7 @@ static const struct format formats[] = {
 		.name = "speedscope",
 		.extensions = { ".speedscope.json" },
 		.media_type = "application/json",
+		.traits = SHOWS_SERVICES,
 		.write = speedscope_write,
 	},
 	{
@@ -112,7 +114,7 @@ static const struct format formats[] = {
 		.alias = "traces",
 		.extensions = { ".txt" },
 		.media_type = PLAIN_TEXT,
-		.traits = SHOWS_DIFF,
+		.traits = SHOWS_DIFF | SHOWS_SERVICES,
 		.write = text_write,
 		.write_several = text_write_several,
 	},
@@ -310,25 +312,32 @@ static int write_job(struct output *output, struct job job, struct error *err)
 	return destination_write(output->destination, run_job, &job, err);
 }
 
-int output_write_view(struct output *output, const struct view *view, struct error *err)
+struct view *output_view_new(const char *format, const struct profile *before,
+			     const struct profile *profile, struct view_options options)
 {
-	return write_job(output, (struct job){ output->format, &view, .count = 1 }, err);
+	unsigned int traits = format_named(format)->traits;
+
+	options.annotate |= !before && traits & IS_READ_BACK && profile_info(profile)->is_annotated;
+	options.by_service = traits & SHOWS_SERVICES;
+	return view_new_diff(before, profile, &options);
 }
 
-static struct view *view_for(const struct output *output, const struct profile *profile,
-			     struct view_options options)
+int output_write_diff(struct output *output, const struct profile *before,
+		      const struct profile *after, const struct view_options *options,
+		      struct error *err)
 {
-	options.annotate |=
-		(output->format->traits & IS_READ_BACK) && profile_info(profile)->is_annotated;
-	return view_new(profile, &options);
+	SCOPED(view)
+	struct view *view = output_view_new(output->format->name, before, after, *options);
+
+	return write_job(output,
+			 (struct job){ output->format, (const struct view **)&view, .count = 1 },
+			 err);
 }
 
 int output_write(struct output *output, const struct profile *profile,
 		 const struct view_options *options, struct error *err)
 {
-	SCOPED(view) struct view *view = view_for(output, profile, *options);
-
-	return output_write_view(output, view, err);
+	return output_write_diff(output, NULL, profile, options, err);
 }
 
 int output_write_several(struct output *output, const profile_list *profiles,
@@ -337,7 +346,8 @@ int output_write_several(struct output *output, const profile_list *profiles,
 	SCOPED(free) struct view **views = xcalloc(profiles->count, sizeof(*views));
 
 	for (size_t i = 0; i < profiles->count; i++)
-		views[i] = view_for(output, profiles->items[i], *options);
+		views[i] =
+			output_view_new(output->format->name, NULL, profiles->items[i], *options);
 
 	struct job job = { output->format, (const struct view **)views, profiles->count, true };
 	int result = write_job(output, job, err);

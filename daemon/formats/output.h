@@ -36,8 +36,10 @@ int output_prepare_capture(const struct output *output, enum profile_event event
 /* A file appears whole or not at all. May be called again, to replace the file. */
 int output_write(struct output *output, const struct profile *profile,
 		 const struct view_options *options, struct error *err);
-/* The same for a view that is at hand, such as a diff. */
-int output_write_view(struct output *output, const struct view *view, struct error *err);
+/* The same for a comparison with @before, unless that is NULL. */
+int output_write_diff(struct output *output, const struct profile *before,
+		      const struct profile *after, const struct view_options *options,
+		      struct error *err);
 /* The same for one or more events of one recording, after output_check_several(). */
 int output_write_several(struct output *output, const profile_list *profiles,
 			 const struct view_options *options, struct error *err);
@@ -52,6 +54,9 @@ DEFINE_SCOPED(output, struct output *, output_free)
 /* For a result that goes to a stream of the caller's. Fails with -EINVAL. */
 int output_check_format(const char *format, bool is_diff, struct error *err);
 const char *output_media_type(const char *format);
+/* The view that @format, which exists, is written from. @before is NULL unless it is a diff. */
+struct view *output_view_new(const char *format, const struct profile *before,
+			     const struct profile *profile, struct view_options options);
 /* Fails with -EINVAL if @view must not be shown, or @format can't hold it. */
 int output_check_view(const char *format, const struct view *view, struct error *err);
 /* @format and @view have been checked. A failed write is left in @out. */

@@ -4,6 +4,7 @@
 #include "daemon/formats/facts/heading.h"
 #include "daemon/formats/leak_text.h"
 #include "daemon/formats/pause_report.h"
+#include "daemon/formats/process_report.h"
 #include "daemon/formats/stack_text.h"
 #include "daemon/formats/wait_report.h"
 #include "daemon/formats/writers.h"
@@ -110,6 +111,8 @@ void text_write(FILE *out, const struct view *view)
 		fprintf(out, "  %-12s  %s\n", fact->label, fact->text);
 	if (!view->before_profile && !view->has_findings)
 		pause_report_write_text(out, view->profile);
+	if (!view->has_findings)
+		process_report_write(out, view);
 
 	if (!view->stack_count && !view->emptied_count) {
 		fprintf(out, "\n%s\n", heading->if_empty);

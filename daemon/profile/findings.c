@@ -197,9 +197,9 @@ static int compare_sites(const void *left, const void *right)
 	return COMPARE(site_line(left), site_line(right));
 }
 
-/* One finding for each sequence of lines in @stack that holds something or had a peak, sorted by
- * site. */
-static finding_list split_by_lines(const struct view *view, const struct view_stack *stack)
+/* A finding for each sequence of lines in @process that holds something or had a peak, by site. */
+static finding_list split_by_lines(const struct view *view, const struct view_stack *stack,
+				   const struct process_group *process)
 {
 	SCOPED(findings) finding_list samples = { 0 };
 	void *profile = (void *)view->profile;
@@ -208,6 +208,8 @@ static finding_list split_by_lines(const struct view *view, const struct view_st
 	for (const struct view_source *source = stack->sources; source; source = source->next) {
 		const struct profile_sample *sample = source->sample;
 
+		if (source->process != process)
+			continue;
 		vec_push(&samples, { .stack = stack,
 				     .stack_count = 1,
 				     .sample = sample,
@@ -311,10 +313,11 @@ static void add_compilers(struct compilers *compilers, finding_list *findings)
 	vec_push(findings, *sum);
 }
 
-static void add_stack(const struct view *view, const struct view_stack *stack,
-		      finding_list *findings, struct compilers *compilers, finding_list *pooled)
+static void add_process(const struct view *view, const struct view_stack *stack,
+			const struct process_group *process, finding_list *findings,
+			struct compilers *compilers, finding_list *pooled)
 {
-	SCOPED(findings) finding_list paths = split_by_lines(view, stack);
+	SCOPED(findings) finding_list paths = split_by_lines(view, stack, process);
 
 	if (paths.count && paths.items->site.use.pool) {
 		vec_for_each(path, &paths)
@@ -331,6 +334,20 @@ static void add_stack(const struct view *view, const struct view_stack *stack,
 		while (end < paths.count && !compare_sites(&paths.items[first], &paths.items[end]))
 			end++;
 		add_site(view->profile, &paths.items[first], end - first, findings);
+	}
+}
+
+/* Each group of processes is judged alone, so verdicts are the same whatever the roots are. */
+static void add_stack(const struct view *view, const struct view_stack *stack,
+		      finding_list *findings, struct compilers *compilers, finding_list *pooled)
+{
+	for (const struct view_source *source = stack->sources; source; source = source->next) {
+		const struct view_source *first = stack->sources;
+
+		while (first->process != source->process)
+			first = first->next;
+		if (first == source)
+			add_process(view, stack, source->process, findings, compilers, pooled);
 	}
 }
 

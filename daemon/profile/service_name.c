@@ -33,17 +33,24 @@ static bool is_stock_main_class(const char *name)
 	return text_starts_with(name, "org.springframework.boot.loader.");
 }
 
-static char *name_of_program(const struct profile_origin *origin)
+char *service_program_of(const struct profile_origin *origin)
 {
 	const char *main_class = basename(label_value(origin->labels, LABEL_MAIN_CLASS));
-	const char *container = label_value(origin->labels, LABEL_CONTAINER);
 
-	if (*container && is_stock_main_class(main_class))
-		return xasprintf("%s@%.*s", main_class, SHORT_CONTAINER_DIGITS, container);
 	if (*main_class)
 		return xstrdup(main_class);
 	/* Kernel threads are numbered after a slash, as in kworker/3:1. */
 	return xasprintf("%.*s", (int)strcspn(origin->process, "/"), origin->process);
+}
+
+static char *name_of_program(const struct profile_origin *origin)
+{
+	const char *container = label_value(origin->labels, LABEL_CONTAINER);
+	SCOPED(free) char *program = service_program_of(origin);
+
+	if (*container && is_stock_main_class(program))
+		return xasprintf("%s@%.*s", program, SHORT_CONTAINER_DIGITS, container);
+	return MOVE(program);
 }
 
 char *service_name_of(const struct profile_origin *origin)

@@ -1,4 +1,4 @@
-/* What a process is called on the timeline and in Pyroscope. It outlasts a restart. */
+/* What a process is called in results, on the timeline and in Pyroscope. It outlasts a restart. */
 #pragma once
 
 #include "daemon/profile/profile.h"
@@ -9,3 +9,5 @@
 
 /* Printable, and never empty. The caller frees it. */
 char *service_name_of(const struct profile_origin *origin);
+/* Its main class or jar, or else its own name. The caller frees it. */
+char *service_program_of(const struct profile_origin *origin);

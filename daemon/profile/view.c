@@ -45,6 +45,7 @@ struct builder {
 	u8 *idle_signs;			/* likewise, or NULL if idle stacks stay */
 	VEC(u32) path;			/* the stack being named */
 	u8 path_marks;
+	struct process_group *process; /* of that stack, or NULL */
 };
 
 static u8 filter_marks(const struct builder *builder, const char *name)
@@ -59,7 +60,7 @@ static u8 filter_marks(const struct builder *builder, const char *name)
 	return marks;
 }
 
-/* If @is_lasting, @text lasts as long as the profile does, and is not copied. */
+/* If @is_lasting, @text lasts as long as the view does, and is not copied. */
 static struct shown_frame intern_name(struct builder *builder, const char *text, bool is_lasting,
 				      enum frame_kind kind)
 {
@@ -159,14 +160,32 @@ static void add_root(struct builder *builder, char *text)
 	free(text);
 }
 
+/* Filters go by the process's name whatever the roots are, so that all formats keep the same. */
+static void add_process_roots(struct builder *builder, const struct profile_origin *origin)
+{
+	const struct process_group *group = builder->process;
+
+	if (!group || !builder->options->by_service) {
+		extend_path(builder, intern_name(builder, origin->process, true, FRAME_LABEL));
+		return;
+	}
+	if (builder->options->filter_count)
+		builder->path_marks |=
+			intern_name(builder, origin->process, true, FRAME_LABEL).marks;
+	vec_push(&builder->path, intern_name(builder, group->service, true, FRAME_LABEL).name);
+	if (group->name)
+		vec_push(&builder->path, intern_name(builder, group->name, true, FRAME_LABEL).name);
+}
+
 static void name_path(struct builder *builder, const struct profile_sample *sample)
 {
 	const struct profile_origin *origin = &sample->origin;
 
 	builder->path.count = 0;
 	builder->path_marks = 0;
+	builder->process = process_groups_find(&builder->view->processes, origin);
 	if (origin->pid && builder->shows_processes)
-		add_root(builder, xstrdup(origin->process));
+		add_process_roots(builder, origin);
 	if (origin->tid && builder->options->pools)
 		add_root(builder, frame_name_of_pool(origin->thread, strlen(origin->thread)));
 	if (origin->tid && builder->options->threads)
@@ -232,6 +251,9 @@ static void merge_source(struct builder *builder, struct view_source *source)
 		view->filtered_weight += weight;
 		return;
 	}
+	if (builder->process)
+		builder->process->weight += weight;
+	source->process = builder->process;
 	source->next = stack->sources;
 	stack->sources = source;
 	stack->weight += weight;
@@ -295,6 +317,8 @@ static void merge_before(struct builder *builder)
 		u64 weight = view_sample_weight(view, sample);
 
 		*(stack ? &stack->before : &view->filtered_before) += weight;
+		if (stack && builder->process)
+			builder->process->before += weight;
 		view->whole_before +=
 			stack && is_whole(builder, view->before_profile, sample) ? weight : 0;
 	}
@@ -420,6 +444,14 @@ static void sort_stacks(struct view *view)
 		view->stacks[i].shared_depth = common_depth(&keys[i - 1], &keys[i]);
 }
 
+/* In a folded file, a process is a frame with its name, which the other side then has to match. */
+static bool knows_processes(const struct profile *profile)
+{
+	struct profile_totals totals = profile_totals(profile);
+
+	return totals.processes || totals.value == totals.lost;
+}
+
 static void fill(struct view *view, const struct view_options *options)
 {
 	struct builder builder = { .view = view, .options = options };
@@ -427,6 +459,9 @@ static void fill(struct view *view, const struct view_options *options)
 
 	builder.shows_processes = profile_totals(view->profile).processes > 1 ||
 				  (before && profile_totals(before).processes > 1);
+	if (builder.shows_processes && knows_processes(view->profile) &&
+	    (!before || knows_processes(before)))
+		process_groups_fill(&view->processes, before, view->profile);
 	for (size_t i = 0; i < options->filter_count; i++) {
 		builder.patterns[i] = pattern_new(options->filters[i].pattern);
 		builder.needed_marks |= options->filters[i].excludes ? 0 : MARK_INCLUDED;
@@ -534,6 +569,7 @@ void view_free(struct view *view)
 	free(view->stacks);
 	free(view->waits);
 	free(view->source_pool);
+	process_groups_clear(&view->processes);
 	for (size_t i = 0; i < ARRAY_SIZE(view->java_profiles); i++)
 		profile_free(view->java_profiles[i]);
 	free(view);

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "common/arena.h"
-#include "daemon/profile/profile.h"
+#include "daemon/profile/process_groups.h"
 
 #define VIEW_MAX_FILTERS 64
 /* A stack that never held this much adds little to any peak. */
@@ -27,6 +27,7 @@ struct view_options {
 	bool by_total;	 /* --sort total */
 	bool count;	 /* --count: weigh leaks by blocks, not bytes */
 	bool absolute;	 /* --absolute: a diff is not normalized */
+	bool by_service; /* several processes have their groups as roots, and not their names */
 	/* A stack stays if a frame matches some -I, or there is none, and no frame matches a -X. */
 	struct view_filter filters[VIEW_MAX_FILTERS];
 	size_t filter_count;
@@ -35,6 +36,7 @@ struct view_options {
 /* One of the samples that were merged into a stack, with what its names leave out. */
 struct view_source {
 	const struct profile_sample *sample;
+	const struct process_group *process; /* NULL unless there are several processes */
 	const struct view_source *next;
 };
 
@@ -92,6 +94,8 @@ struct view {
 	/* The long waits whose own stacks pass the filters, by rank. A diff has none. */
 	struct view_wait *waits;
 	size_t wait_count;
+
+	struct process_groups processes; /* empty unless there are several */
 
 	/* Sums over the stacks. */
 	u64 weight;

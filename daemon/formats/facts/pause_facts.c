@@ -3,6 +3,7 @@
 #include <time.h>
 
 #include "common/text.h"
+#include "daemon/profile/service_name.h"
 
 /* A cgroup's period is 100 ms by default, so a reading within a spell can miss a period's end. */
 #define SPELL_BREAK_NS (150 * NS_PER_MS)
@@ -63,7 +64,12 @@ char *pause_fact_reason(const struct profile *profile, enum pause_kind kind,
 
 	if (!source->pid || is_only_target(profile, source->pid))
 		return MOVE(what);
-	return xasprintf("%s in pid %u", what, source->pid);
+
+	SCOPED(free)
+	char *service = service_name_of(
+		&(struct profile_origin){ .process = source->process, .labels = source->labels });
+
+	return xasprintf("%s in pid %u (%s)", what, source->pid, service);
 }
 
 static const struct pause *longest_of(const struct pause *entries, size_t count)

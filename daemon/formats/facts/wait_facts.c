@@ -4,6 +4,7 @@
 
 #include "common/text.h"
 #include "daemon/profile/frame_owner.h"
+#include "daemon/profile/service_name.h"
 
 #define OTHER_MOMENTS 3
 
@@ -136,9 +137,10 @@ char *wait_fact_waiter(const struct view *view, const struct wait_group *group)
 {
 	const struct long_wait *wait = group->waits.items[0]->wait;
 	const struct profile_origin *origin = &wait->waiter.origin;
+	SCOPED(free) char *service = service_name_of(origin);
 	SCOPED(free)
 	char *process = profile_totals(view->profile).processes > 1
-				? xasprintf("pid %u, ", origin->pid)
+				? xasprintf("%s, pid %u, ", service, origin->pid)
 				: xstrdup("");
 	bool has_class = wait->is_for_lock && group->awaited;
 

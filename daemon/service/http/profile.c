@@ -26,7 +26,8 @@ static bool is_abandoned(const void *request)
 static int render(const struct parameters *asked, const struct profile *before,
 		  const struct profile *profile, struct spool *spool, struct error *err)
 {
-	SCOPED(view) struct view *view = view_new_diff(before, profile, &asked->view);
+	SCOPED(view)
+	struct view *view = output_view_new(asked->format, before, profile, asked->view);
 
 	if (query_check_wanted(&asked->query, err) < 0)
 		return err->code;

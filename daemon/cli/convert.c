@@ -205,6 +205,15 @@ static int prepare_several(const char *path, const struct request *request, prof
 	return 0;
 }
 
+static void name_file(struct profile *profile, const char *path)
+{
+	struct profile_info *info = profile_info(profile);
+	const char *name = input_name(path);
+
+	snprintf(info->file, sizeof(info->file), "%s",
+		 name + strlen(name) - MIN(strlen(name), sizeof(info->file) - 1));
+}
+
 static int load(const char *path, const struct request *request, struct input *out,
 		struct error *err)
 {
@@ -219,8 +228,11 @@ static int load(const char *path, const struct request *request, struct input *o
 				 "--count: %.500s has no counts beside its values (for another "
 				 "tool's pprof, pick them with --sample-type)",
 				 input_name(path));
-	if (out->before)
+	name_file(out->profile, path);
+	if (out->before) {
+		name_file(out->before, path);
 		describe(path, " (first column)", request, out->before);
+	}
 	describe(path, out->before ? " (second column)" : "", request, out->profile);
 	return 0;
 }

@@ -8,6 +8,7 @@
 #include "daemon/formats/facts/leak_facts.h"
 #include "daemon/formats/wait_report.h"
 #include "daemon/profile/frame_name.h"
+#include "daemon/profile/frame_owner.h"
 
 /* Nobody reads further, and the other stacks have their verdicts in the graph. */
 #define LISTED_FINDINGS 200
@@ -113,6 +114,20 @@ static json_t *describe_history(const struct leak_info *leaks, const struct find
 	return describe_series(leaks, points, trend->final_bytes);
 }
 
+/* The stacks of the graph that it has a part in. */
+static json_t *describe_stacks(const struct view *view, const struct finding *finding)
+{
+	const struct view_stack *end = view->stacks + view->stack_count;
+	json_t *stacks = json_array();
+
+	vec_for_each(part, &finding->parts)
+		if (part->stack < end)
+			json_array_append_new(stacks, json_integer(part->stack - view->stacks));
+	if (!finding->parts.count && finding->stack < end)
+		json_array_append_new(stacks, json_integer(finding->stack - view->stacks));
+	return stacks;
+}
+
 static json_t *describe_finding(const struct view *view, const struct finding *finding)
 {
 	const struct trend *trend = &finding->trend;
@@ -139,6 +154,7 @@ static json_t *describe_finding(const struct view *view, const struct finding *f
 			  describe_site(view, finding), "native", native, "through",
 			  describe_forks(finding), "advice", finding->site.advice, "live",
 			  describe_history(&profile_info(view->profile)->leaks, finding)));
+	json_object_set_new(object, "stacks", describe_stacks(view, finding));
 	return object;
 }
 
@@ -171,6 +187,21 @@ static json_t *describe_leaks(const struct view *view, const finding_list *findi
 			 describe_series(leaks, leaks->resident_bytes, leaks->last_resident_bytes));
 }
 
+/* A digit for each name, by which page/hot.js finds the application's methods. */
+static json_t *describe_owners(const struct view *view)
+{
+	static const char digits[] = {
+		[OWNED_BY_RUNTIME] = '0', [OWNED_BY_NATIVE_CODE] = '0', [OWNED_BY_JDK] = '1',
+		[OWNED_BY_LIBRARY] = '2', [OWNED_BY_APPLICATION] = '3',
+	};
+	SCOPED(free) char *owners = xcalloc(view->name_count + 1, 1);
+
+	for (size_t i = 0; i < view->name_count; i++)
+		owners[i] = digits[ownership_of_time(
+			&(struct named_frame){ view->names[i], "", 0, .kind = view->kinds[i] })];
+	return json_string(owners);
+}
+
 /* All but the names. */
 static json_t *describe(const struct view *view, const finding_list *findings)
 {
@@ -201,6 +232,7 @@ static json_t *describe(const struct view *view, const finding_list *findings)
 		json_object_set_new(data, "leaks", describe_leaks(view, findings));
 	json_object_set_new(data, "waits", wait_report_for_page(view));
 	json_object_set_new(data, "kinds", kinds);
+	json_object_set_new(data, "owners", describe_owners(view));
 	return data;
 }
 

@@ -205,10 +205,10 @@ json_t *html_heat_describe(const struct view *view, const struct heat_map *heat)
 
 	/* The page gives times of day as the heading does, wherever it is opened. */
 	localtime_r(&start, &local);
-	return json_pack("{sf sf si si so so so so}", "localOriginMs",
-			 (double)origin_us / 1e3 + 1e3 * (double)local.tm_gmtoff, "cell",
-			 (double)heat->cell_ns / NS_PER_US, "cellCount", heat->cell_count, "rows",
-			 ROWS, "start", time_of(heat, info->start_unix_ns), "end",
+	return json_pack("{sf sf sf si si so so so so}", "originUnixUs", (double)origin_us,
+			 "localOriginMs", (double)origin_us / 1e3 + 1e3 * (double)local.tm_gmtoff,
+			 "cell", (double)heat->cell_ns / NS_PER_US, "cellCount", heat->cell_count,
+			 "rows", ROWS, "start", time_of(heat, info->start_unix_ns), "end",
 			 time_of(heat, info->start_unix_ns + profile_span_ns(info)), "pauses",
 			 describe_marks(view->profile, heat, PAUSE_SAFEPOINT), "throttling",
 			 describe_marks(view->profile, heat, PAUSE_THROTTLE));

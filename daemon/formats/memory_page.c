@@ -7,7 +7,8 @@
 
 EMBED(memory_html, OWN("page.html"));
 EMBED(memory_css, EMBED_PAGE_FILES("colours.css,page.css,panel.css") OWN("page.css"));
-EMBED(memory_js, EMBED_PAGE_FILES("dom.js,amounts.js") OWN("tree.js,icicle.js,tables.js,page.js"));
+EMBED(memory_js, EMBED_PAGE_FILES("dom.js,address.js,theme.js,clipboard.js,amounts.js")
+			 OWN("tree.js,icicle.js,tables.js,page.js"));
 
 /* Beside the report, the page needs the parts' labels, and each finding in its two halves. */
 static json_t *describe_page(const struct census *census)

@@ -23,6 +23,41 @@ static const char *const library_packages[] = {
 	"scala/",
 	NULL,
 };
+/* What applications run on or in. The JDK's tools, such as javac, are more than its classes. */
+static const char *const framework_packages[] = {
+	"org/apache/catalina/",
+	"org/apache/coyote/",
+	"org/apache/tomcat/",
+	"org/apache/jasper/",
+	"org/apache/juli/",
+	"org/apache/commons/",
+	"org/apache/logging/",
+	"org/apache/http/",
+	"org/eclipse/jetty/",
+	"io/undertow/",
+	"org/xnio/",
+	"org/jboss/",
+	"org/glassfish/",
+	"jakarta/",
+	"org/springframework/",
+	"io/quarkus/",
+	"io/micronaut/",
+	"io/vertx/",
+	"io/grpc/",
+	"reactor/",
+	"akka/",
+	"kotlinx/",
+	"org/hibernate/",
+	"com/zaxxer/",
+	"com/fasterxml/",
+	"com/google/common/",
+	"com/google/gson/",
+	"com/google/protobuf/",
+	"org/slf4j/",
+	"ch/qos/logback/",
+	"com/sun/tools/",
+	NULL,
+};
 static const char *const runtime_files[] = {
 	"libc.so",   "libc-",	    "ld-",	   "libstdc++",	  "libc++",    "libpthread",
 	"libjvm.so", "libjemalloc", "libtcmalloc", "libmimalloc", "libjli.so", NULL,
@@ -65,6 +100,13 @@ enum ownership ownership_of(const struct named_frame *frame)
 			       !starts_with_any(basename(frame->file), runtime_files)
 		       ? OWNED_BY_NATIVE_CODE
 		       : OWNED_BY_RUNTIME;
+}
+
+enum ownership ownership_of_time(const struct named_frame *frame)
+{
+	return frame_kind_is_java(frame->kind) && starts_with_any(frame->name, framework_packages)
+		       ? OWNED_BY_LIBRARY
+		       : ownership_of(frame);
 }
 
 bool frame_is_jvms(const struct named_frame *frame)

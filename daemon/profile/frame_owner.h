@@ -13,6 +13,9 @@ enum ownership {
 };
 
 enum ownership ownership_of(const struct named_frame *frame);
+/* The same for a reader who asks where time went. There servers and frameworks are libraries too.
+ */
+enum ownership ownership_of_time(const struct named_frame *frame);
 
 /*
  * Whether it is in the JVM or its launcher. A folded file names no files, so there this is true

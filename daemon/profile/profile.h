@@ -102,6 +102,7 @@ struct profile_info {
 	struct safepoint_info safepoints;
 
 	/* Of a profile that was read from a file. */
+	char file[256]; /* its path, or the end of a longer one; a diff names its sides by it */
 	char value_type[64], value_unit[32]; /* for EVENT_OTHER; printable, and may be empty */
 	bool has_stacks_only; /* nothing is known of losses, trends or how it was captured */
 	bool is_annotated;    /* its Java frames had suffixes, which a conversion keeps */

@@ -171,4 +171,4 @@ def test_a_recording_has_a_heat_map_and_folded_stacks_have_none(browser, burner,
     mixstack.run("convert", tmp_path / "cpu.folded", "-f", tmp_path / "cpu.html")
     page = browser.open(tmp_path / "cpu.html")
     page.press("h", "p", "x")
-    assert page.texts("#heat") == [] and total_of(page) == "Total: 100.00%, 1"
+    assert page.texts("#time, #heat") == [] and total_of(page) == "Total: 100.00%, 1"

@@ -22,9 +22,9 @@ main;parse;parse;memcpy 250
 main;write;memcpy 200
 main;write;vfs_write_[k] 400
 """
-# Twice the total: `gone` goes, `new` comes, `hot` doubles its share and `same` keeps it.
-BEFORE = "main;gone 40\nmain;hot 20\nmain;same 40\n"
-AFTER = "main;hot 80\nmain;new 40\nmain;same 80\n"
+# Twice the total: `went` goes, `came` comes, `hot` doubles its share and `same` keeps it.
+BEFORE = "main;went 40\nmain;hot 20\nmain;same 40\n"
+AFTER = "main;hot 80\nmain;came 40\nmain;same 80\n"
 HOSTILE = [
     "</script><script>window.ran=1</script>",
     "<!--<script>",
@@ -146,7 +146,7 @@ def test_search_marks_matches_and_zooms_to_them(page):
 
 
 def test_invalid_regex_gives_a_message(page):
-    assert page.search("parse(").startswith("Not a valid regex: ")
+    assert page.search("parse(").startswith("No frame matches (as a regex: ")
     page.press("Enter", "n")
     assert page.search("parse").startswith("Matched")
 
@@ -179,7 +179,7 @@ def test_table_sorts_and_picks(page):
     page.click("th button", "Frame")
     assert [row[0] for row in table_of(page)][1:4] == ["main", "memcpy", "parse"]
     page.click("td button", "Cache")
-    assert page.text("#matched") == "Matched 10.00%, 100"
+    assert page.text("#frame-total") == "Total: 10.00%, 100"
     page.press("t")
     assert table_of(page) == []
 
@@ -194,13 +194,13 @@ def test_long_table_comes_in_parts(browser, make_page):
 
 def test_reversed_view_merges_leaves(page):
     page.click("#reversed")
-    assert page.tooltip_at(0.2, 1)[:2] == ["memcpy", "Total: 45.00%, 450"]
-    assert page.tooltip_at(0.2, 2)[:2] == ["parse", "Total: 25.00%, 250"]
-    assert page.tooltip_at(0.4, 2)[:2] == ["write", "Total: 20.00%, 200"]
+    assert page.tooltip_at(0.2, 1)[:2] == ["memcpy", "Self: 45.00%, 450"]
+    assert page.tooltip_at(0.2, 2)[:2] == ["parse", "Self of memcpy by this way: 25.00%, 250"]
+    assert page.tooltip_at(0.4, 2)[:2] == ["write", "Self of memcpy by this way: 20.00%, 200"]
     page.search("^write")
     page.press("Enter")
-    assert page.text("#status") == "write: 40.00%, 400"
-    assert page.name_at(0.02, 1) == "vfs_write_[k]"
+    assert page.text("#status") == "All callers of write. write: 60.00%, 600"
+    assert page.name_at(0.02, 2) == "main"
 
 
 def test_icicle_hangs_from_the_top(page):
@@ -225,18 +225,18 @@ def test_theme_follows_the_system_and_the_key(browser, make_page):
 
 def test_diff_is_red_for_more_and_blue_for_less(browser, make_page):
     browser.open(make_page(BEFORE, AFTER))
-    gone, hot, new, same = (browser.colour_at(x, 2) for x in (0.1, 0.35, 0.55, 0.8))
+    new, hot, same, gone = (browser.colour_at(x, 2) for x in (0.05, 0.25, 0.6, 0.9))
     assert gone[2] - gone[0] > 100
     assert new[0] - new[2] > hot[0] - hot[2] > 50
     assert abs(same[0] - same[2]) < 16
-    assert browser.tooltip_at(0.35, 2)[:2] == [
+    assert browser.tooltip_at(0.25, 2)[:2] == [
         "hot", "Total: 20.00% (20) → 40.00% (80), +20.00 pt"]
     assert [row[:2] for row in table_of(browser)][:3] == [
-        ("gone", "−40.00"), ("hot", "+20.00"), ("new", "+20.00")]
+        ("gone went", "−40.00"), ("new came", "+20.00"), ("hot", "+20.00")]
     browser.click("#weights button", "After")
-    assert browser.name_at(0.1, 2) == "hot"
+    assert browser.name_at(0.1, 2) == "came"
     browser.click("#weights button", "Before")
-    assert browser.name_at(0.35, 2) == "gone"
+    assert browser.name_at(0.7, 2) == "went"
 
 
 def test_absolute_diff_is_not_scaled(browser, make_page):
@@ -269,7 +269,7 @@ def test_leak_page_weighs_bytes_or_blocks(browser, leak_file):
 
 def test_leak_page_gives_verdicts(browser, leak_file):
     browser.open(leak_file)
-    growing, level = browser.texts("#findings li")
+    growing, level = browser.texts("#findings .finding")
     assert re.match(r"growing by [\d.]+ .iB/s.*30\.0 MiB in 30 blocks\s+keep_malloc", growing)
     assert re.search(r"Between [\d.]+ .iB/s and [\d.]+ .iB/s", growing)
     assert browser.text("#conclusion").startswith("1 likely leak, growing by")
@@ -301,7 +301,7 @@ def test_leak_page_has_the_stack_of_a_peak_that_left_nothing(browser, tmp_path):
             assert capture.stop().status == 0
     assert mixstack.run("convert", report, "-f", page).status == 0
     browser.open(page)
-    (peak,) = browser.texts("#findings li")
+    (peak,) = browser.texts("#findings .finding")
     assert re.match(r"transient.*keep_malloc\s+Peak of 20\.0 MiB at about [\d.]+ s\.$", peak, re.S)
     browser.click("#findings button", "keep_malloc")
     assert browser.text("#findings .frames").split()[:2] == ["malloc", "keep_malloc"]
@@ -335,9 +335,7 @@ def test_hostile_names_stay_text(browser, make_page):
     assert shown == [re.sub("[\u2028\u2029]", "???", name) for name in names]
     for row in range(len(names)):
         browser.click(f"#table-rows tr:nth-child({row + 1}) button")
-        assert browser.text("#matched") == "Matched 12.50%, 1"
-        browser.press("n")
-        assert browser.text("#status strong") == shown[row]
+        assert browser.texts("#frame-name, #frame-total") == [shown[row], "Total: 12.50%, 1"]
     assert browser.evaluate("[window.ran, document.images.length, document.scripts.length]") == [
         None, 0, 4]
 
@@ -372,12 +370,10 @@ def test_several_events_have_a_tab_each(browser, burner, tmp_path):
         assert capture.stop().status == 0
     browser.open(tmp_path / "both.html")
 
-    def is_shown(title):
-        return browser.evaluate("""[...document.querySelectorAll('iframe')]
-            .filter(frame => frame.style.visibility === 'visible')
-            .map(frame => frame.contentDocument.querySelector('h1')?.innerText)
-            .join().startsWith(arguments[0])""", title) or None
-
-    for title in ("Wall-clock time", "CPU profile"):
-        browser.click("button", title)
-        burner.wait_for(f"the page of {title}", lambda: is_shown(title))
+    browser.search("spin")
+    for title in ("Wall-clock time", "CPU profile", "Wall-clock time"):
+        browser.click("#events button", title)
+        assert browser.text("h1").startswith(title)
+        assert browser.text("#matched").startswith("Matched")
+    browser.reload()
+    assert browser.text("h1").startswith("Wall-clock time")

@@ -212,6 +212,15 @@ static void add_what_is_missing(struct heading *heading, const struct view *view
 	name_side(heading, first, side);
 }
 
+/* ", from 2026-03-01 14:05:09 CET, for 30.0 s", or as much of it as is known. */
+static char *describe_time(const struct profile_info *info)
+{
+	SCOPED(free) char *start = xasprintf(", from %s", moment_text(info->start_unix_ns).text);
+	SCOPED(free) char *length = xasprintf(", for %s", text_duration(info->duration_ns).text);
+
+	return xasprintf("%s%s", info->start_unix_ns ? start : "", info->duration_ns ? length : "");
+}
+
 static void add_side_total(struct heading *heading, const char *label, const struct view *view,
 			   const struct side *side)
 {
@@ -220,9 +229,10 @@ static void add_side_total(struct heading *heading, const char *label, const str
 	u64 interval_ns = measure_unit_ns(&measure) ? 0 : view_weight_ns(view, side->profile);
 	SCOPED(free) char *amount = measure_words(&measure, side->weight);
 	SCOPED(free) char *interval = xasprintf(" of %s each", text_duration(interval_ns).text);
-	char *text =
-		xasprintf("%s%s%s%.*s", amount, interval_ns ? interval : "",
-			  *info->target ? " in " : "", (int)sizeof(info->target), info->target);
+	SCOPED(free) char *time = describe_time(info);
+	char *text = xasprintf("%s%s%s%s%s%.*s%s", info->file, *info->file ? ": " : "", amount,
+			       interval_ns ? interval : "", *info->target ? " in " : "",
+			       (int)sizeof(info->target), info->target, time);
 
 	text_make_printable(text);
 	add_fact(heading, label, text);

@@ -34,20 +34,17 @@ function showWords(report, findings) {
 			element("dt", {}, label), element("dd", {}, text))));
 	byId("causes").append(...findings.map(({ evidence, nextStep }) => element(
 		"li", {}, element("p", {}, ...sentence(evidence)),
-		element("p", {}, element("b", {}, "Next: "), ...sentence(nextStep)))));
+		element("p", {}, element("b", {}, "Next: "), ...sentence(nextStep), " ", element(
+			"button", { onclick: () => copyText("the finding", `${title}\n${evidence}\nNext: ${nextStep}`) },
+			"Copy")))));
 	byId("notes").append(...report.notes.map(note => element("li", {}, ...sentence(note))));
 }
 
-// With no argument, to the other theme.
-function toggleDark(isDark) {
-	setPressed(byId("dark"), document.documentElement.classList.toggle("dark", isDark));
-}
-
-function bindKeys(graph) {
+function bindKeys(graph, theme) {
 	const anywhere = {
 		Backspace: () => graph.zoom(graph.zoomed.parent ?? graph.root),
 		Escape: () => graph.zoom(graph.root),
-		d: () => toggleDark(),
+		d: () => theme.toggle(),
 	};
 	// Outside the graph, these scroll the page.
 	const inGraph = {
@@ -69,14 +66,12 @@ function bindKeys(graph) {
 
 // The argument is as memory_page.c writes it.
 function showCensus({ report, partLabels, findings }) {
-	const system = matchMedia("(prefers-color-scheme: dark)");
+	const theme = new Theme(new Address({ theme: FIELD.text }, () => theme.show()));
 	const graph = new Icicle(treeOf(report, partLabels));
 
 	showWords(report, findings);
 	showTables(report, partLabels);
-	bindKeys(graph);
+	bindKeys(graph, theme);
 	byId("reset").onclick = () => graph.zoom(graph.root);
-	byId("dark").onclick = () => toggleDark();
-	system.addEventListener("change", () => toggleDark(system.matches));
-	toggleDark(system.matches);
+	theme.show();
 }

@@ -46,7 +46,8 @@ function describeVerdict(verdict, rate) {
 }
 
 class Amounts {
-	constructor(data, whole) {
+	// `width` is one of `widths`, or else the usual one is taken.
+	constructor(data, whole, width) {
 		this.measures = data.measures;
 		this.isEstimate = data.isEstimate;
 		this.isNormalized = data.isNormalized;
@@ -55,8 +56,8 @@ class Amounts {
 		this.isDiff = "before" in whole;
 		this.hasVerdicts = "rate" in whole;
 		this.whole = whole;
-		// One of `widths`.
-		this.width = this.isDiff ? "both" : data.byCount ? "count" : "value";
+		this.width = Object.hasOwn(this.widths, width) ? width :
+			this.isDiff ? "both" : data.byCount ? "count" : "value";
 	}
 
 	// What a box's width can stand for.
@@ -95,6 +96,12 @@ class Amounts {
 		if (this.isNormalized)
 			return `${signed(+(100 * change / this.whole.value).toFixed(2), n => n.toFixed(2))} pt`;
 		return signed(change, size => brief(this.measures.value, size));
+	}
+
+	// In a diff, says if one side alone has it.
+	novelty({ value, before }) {
+		const [added, gone] = this.isOfPart ? ["only here", "not here"] : ["new", "gone"];
+		return !this.isDiff || !value === !before ? "" : value ? added : gone;
 	}
 
 	share(sums, column = this.column) {

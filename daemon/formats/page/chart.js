@@ -25,17 +25,18 @@ class MemoryChart {
 		return this.svg.appendChild(node);
 	}
 
-	// `chosen` is a finding to draw too, if any.
-	show({ seconds, live, resident }, chosen) {
+	// The sum of the `chosen` findings is drawn too, under `title`.
+	show({ seconds, live, resident }, chosen, title) {
 		// Resident memory is 0 where it could not be read.
 		const first = resident.find(bytes => bytes);
 		const growth = resident.map(bytes => bytes ? bytes - first : null);
+		const sumAt = point => chosen.reduce((sum, finding) => sum + finding.live[point], 0);
 
 		this.seconds = seconds;
 		this.series = [
 			{ name: "live", title: "Live, as traced", points: live },
 			first && { name: "resident", title: "Resident", points: growth, base: first },
-			chosen && { name: "chosen", title: "The chosen stack", points: chosen.live },
+			chosen.length && { name: "chosen", title, points: live.map((all, point) => sumAt(point)) },
 		].filter(Boolean);
 		byId("memory").hidden = seconds.length < 2 || !seconds.at(-1);
 		if (byId("memory").hidden)

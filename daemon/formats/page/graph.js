@@ -1,87 +1,124 @@
-// The flame graph: its zoom, its scrolling, and the frames under the mouse and the keyboard.
+// The flame graph: its scrolling, and the frames under the mouse and the keyboard.
+
+// What was zoomed to is of interest for what it calls.
+const ROWS_PAST_FOCUS = 8;
+
+const widestOf = cells => cells.sort((a, b) => b.right - b.left - (a.right - a.left))[0]?.node;
 
 class FlameGraph {
-	// Calls onMove() when the zoom or the cursor has changed.
-	constructor(onMove) {
-		this.onMove = onMove;
+	// Calls onZoom(node) for a click, onScroll(row) when the reader has scrolled, and onMove() when
+	// the cursor has moved.
+	constructor({ onZoom, onScroll, onMove }) {
+		Object.assign(this, { onScroll, onMove });
 		this.canvas = byId("graph");
 		this.viewport = byId("viewport");
-		this.isIcicle = false;
-		this.isMatch = this.hovered = this.cursor = null;
+		this.hovered = this.cursor = null;
 
 		const { viewport } = this;
 		// In a frame, the keys belong to the page around it.
 		if (window === top) viewport.focus();
-		new ResizeObserver(() => this.resize()).observe(viewport);
-		viewport.addEventListener("scroll", () => {
-			this.hover(null);
-			this.draw();
-		});
+		new ResizeObserver(() => this.focus && this.refresh()).observe(viewport);
+		viewport.addEventListener("scroll", () => this.takeScroll());
 		viewport.addEventListener("mousemove", event => this.hover(event));
 		viewport.addEventListener("mouseleave", () => this.hover(null));
 		viewport.addEventListener("click", event => {
 			const node = this.nodeAt(event);
-			if (node)
-				this.zoom(node);
+			// After the first click of two, another frame is under the mouse.
+			if (node && event.detail < 2)
+				onZoom(node);
 		});
 	}
 
-	// Starts anew, unless `focus` is a node under `root`.
-	show(root, amounts, palette, focus = root) {
-		Object.assign(this, { root, amounts, palette });
-		while (focus.parent && !amounts.weigh(focus.sums))
-			focus = focus.parent;
-		this.zoom(focus);
+	// `look` is { focus, amounts, palette, isMatch, marked, isIcicle, row, openingRow }. If `row`
+	// is null and nothing is zoomed to, openingRow(rows, fitting) says where to scroll to.
+	show(look) {
+		if (look.focus !== this.focus) {
+			this.cursor = look.focus.parent && look.focus;
+			this.hovered = this.rows = null;
+			showTooltip(null);
+		}
+		if (look.amounts !== this.amounts)
+			this.rows = null;
+		Object.assign(this, look);
+		this.viewport.classList.toggle("icicle", this.isIcicle);
+		this.refresh();
 	}
 
-	restyle(palette) {
-		this.palette = palette;
+	refresh() {
+		const { clientWidth, clientHeight } = this.viewport;
+
+		if (!this.rows || clientWidth !== this.width || clientHeight !== this.height)
+			this.arrange();
+		this.offset = this.wantedOffset();
 		this.draw();
 	}
 
-	// `isMatch` has a flag for each name, or is null.
-	highlight(isMatch) {
-		this.isMatch = isMatch;
-		this.draw();
+	wantedOffset() {
+		if (this.row !== null)
+			return Math.round(this.scrolled / ROW_PX) === this.row ? this.scrolled : this.row * ROW_PX;
+		if (this.focus.parent)
+			return this.offsetForFocus(0);
+		return this.openingRow(this.rows, Math.floor(this.height / ROW_PX)) * ROW_PX;
 	}
 
-	flip() {
-		const { offset } = this;
-		this.isIcicle = this.viewport.classList.toggle("icicle");
-		this.offset = offset;
-		this.draw();
+	// The nearest to `offset` that shows `level`.
+	offsetFor(level, offset) {
+		return Math.min(Math.max(offset, (level + 1) * ROW_PX - this.height), level * ROW_PX);
 	}
 
-	zoom(node) {
-		if (node.parent && !this.amounts.weigh(node.sums))
+	offsetForFocus(offset) {
+		const { level } = this.focus, last = Math.min(level + ROWS_PAST_FOCUS, this.rows.length - 1);
+		return this.offsetFor(level, this.offsetFor(last, offset));
+	}
+
+	// After a zoom from `offset`, so that rows move no more than they must.
+	stayNear(offset) {
+		this.scrollTo(this.offsetForFocus(offset));
+	}
+
+	scrollTo(offset) {
+		this.viewport.scrollTop = this.isIcicle ? offset : -offset;
+		this.takeScroll();
+	}
+
+	// A change of height scrolls too, and refresh() sees to that.
+	takeScroll() {
+		if (this.offset === this.scrolled || this.viewport.clientHeight !== this.height)
 			return;
-		this.focus = node;
-		this.cursor = node.parent && node;
+		this.scrolled = this.offset;
 		this.hover(null);
-		this.arrange();
-		// What was zoomed to is of interest for what it calls.
-		this.reveal(node.parent ? Math.min(node.level + 8, this.rows.length - 1) : 0);
-		this.reveal(node.level);
-		this.draw();
-		this.onMove();
+		this.onScroll(Math.round(this.scrolled / ROW_PX));
+	}
+
+	// If the cursor is out of sight, puts it on a frame in sight, so that the view stays.
+	fetchCursor() {
+		const first = Math.ceil(this.offset / ROW_PX);
+		const last = Math.floor((this.offset + this.height) / ROW_PX) - 1;
+		const from = this.cursor ?? this.focus, level = Math.max(Math.min(from.level, last), first);
+
+		if (this.cursor && level === from.level)
+			return false;
+
+		const cells = this.framesIn(level), above = cells.filter(({ node }) => node.path.includes(from));
+		this.moveTo(from.path[level] ?? widestOf(above) ?? widestOf(cells));
+		return true;
 	}
 
 	// The cursor goes to a caller (-1), or to the widest callee (1).
 	climb(step) {
 		const { cursor } = this;
-		if (!cursor)
-			return this.moveTo(this.focus);
+		if (this.fetchCursor())
+			return;
 		if (step < 0)
 			return this.moveTo(cursor.parent);
 
-		const cells = this.framesIn(cursor.level + 1).filter(cell => cell.node.parent === cursor);
-		this.moveTo(cells.sort((a, b) => b.right - b.left - (a.right - a.left))[0]?.node);
+		this.moveTo(widestOf(this.framesIn(cursor.level + 1).filter(({ node }) => node.parent === cursor)));
 	}
 
 	// The cursor goes left (-1) or right (1).
 	sidestep(step) {
-		if (!this.cursor)
-			return this.moveTo(this.focus);
+		if (this.fetchCursor())
+			return;
 
 		const cells = this.framesIn(this.cursor.level);
 		this.moveTo(cells[cells.findIndex(cell => cell.node === this.cursor) + step]?.node);
@@ -95,7 +132,7 @@ class FlameGraph {
 		if (!node)
 			return;
 		this.cursor = node;
-		this.reveal(node.level);
+		this.scrollTo(this.offsetFor(node.level, this.offset));
 		this.draw();
 		this.onMove();
 	}
@@ -105,21 +142,10 @@ class FlameGraph {
 		return Math.round(Math.abs(this.viewport.scrollTop));
 	}
 
+	// Unlike scrollTo(), this is not the reader's doing.
 	set offset(pixels) {
 		this.viewport.scrollTop = this.isIcicle ? pixels : -pixels;
-	}
-
-	reveal(level) {
-		const least = (level + 1) * ROW_PX - this.height;
-		this.offset = Math.min(Math.max(this.offset, least), level * ROW_PX);
-	}
-
-	resize() {
-		const { clientWidth, clientHeight } = this.viewport;
-		if (!this.root || (clientWidth === this.width && clientHeight === this.height))
-			return;
-		this.arrange();
-		this.draw();
+		this.scrolled = this.offset;
 	}
 
 	arrange() {
@@ -127,7 +153,7 @@ class FlameGraph {
 
 		this.width = viewport.clientWidth;
 		this.height = viewport.clientHeight;
-		this.rows = this.amounts.weigh(this.root.sums) ?
+		this.rows = this.amounts.weigh(this.focus.sums) ?
 			layOut(this.focus, this.amounts, this.width) : [];
 		byId("extent").style.height = `${this.rows.length * ROW_PX}px`;
 		canvas.style.width = `${this.width}px`;
@@ -153,13 +179,17 @@ class FlameGraph {
 		this.draw();
 	}
 
+	countUnseen(label, rows, arrow) {
+		label.hidden = !rows;
+		label.textContent = `${arrow} ${counted(rows, "more row")}`;
+	}
+
 	draw() {
 		const context = this.canvas.getContext("2d"), { offset, height } = this;
 		const end = Math.min(Math.ceil((offset + height) / ROW_PX), this.rows.length);
 
-		byId("beyond").hidden = end >= this.rows.length;
-		byId("beyond").textContent =
-			`${this.isIcicle ? "↓" : "↑"} ${counted(this.rows.length - end, "more row")}`;
+		this.countUnseen(byId("beyond"), this.rows.length - end, this.isIcicle ? "↓" : "↑");
+		this.countUnseen(byId("behind"), Math.floor(offset / ROW_PX), this.isIcicle ? "↑" : "↓");
 		context.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
 		context.clearRect(0, 0, this.width, height);
 		context.font = this.palette.font;
@@ -170,34 +200,5 @@ class FlameGraph {
 				paintCell(context, this, cell, this.isIcicle ? near : height - near - ROW_PX);
 		}
 	}
-}
-
-function showTooltip(node, amounts, pointer) {
-	const tooltip = byId("tooltip");
-	tooltip.hidden = !node;
-	if (!node)
-		return;
-
-	const line = (...children) => element("div", {}, ...children);
-	const verdicts = amounts.describeVerdicts(node.sums);
-	tooltip.replaceChildren(element("strong", {}, node.name),
-				line(`Total: ${amounts.describe(node.sums)}`));
-	if (node.parent && node.self)
-		tooltip.append(line(`Self: ${amounts.describe(node.self)}`));
-	if (verdicts)
-		tooltip.append(line(`Verdict: ${verdicts}`));
-	if (node.parent)
-		tooltip.append(line(swatch(node.kind), KIND_TITLES[node.kind]));
-	placeTooltip(pointer);
-}
-
-function placeTooltip(pointer) {
-	const tooltip = byId("tooltip");
-	tooltip.hidden = false;
-
-	const left = Math.min(pointer.clientX + 12, innerWidth - tooltip.offsetWidth - 8);
-	const above = pointer.clientY - tooltip.offsetHeight - 12;
-	tooltip.style.left = `${Math.max(left, 0)}px`;
-	tooltip.style.top = `${above >= 0 ? above : pointer.clientY + 20}px`;
 }
 

@@ -1,8 +1,6 @@
 // The heat map. Time runs down each column and then on to the next, so that a second's detail and
 // the whole recording show at once. A part of it is chosen by dragging, or with the keys.
 
-// A low window needs its height for the graph.
-const HEAT_ROW_PX = innerHeight < 600 ? 3 : 5;
 const HEAT_AXIS_PX = 16;
 const HEAT_LABEL_PX = 90;
 const MAX_HEAT_COLUMN_PX = 64;
@@ -10,7 +8,7 @@ const MAX_HEAT_COLUMN_PX = 64;
 const NOTABLE_PAUSE = 10000;
 
 class HeatMap {
-	// Calls onChoose() when `part` has changed: the cells { first, end }, or null for all.
+	// Calls onChoose(part, isStep) with the cells { first, end }, or with null for all.
 	constructor(onChoose) {
 		this.onChoose = onChoose;
 		this.canvas = byId("heat-map");
@@ -32,35 +30,53 @@ class HeatMap {
 		});
 		canvas.addEventListener("lostpointercapture", () => {
 			this.isDragging = false;
-			this.onChoose();
+			this.onChoose(this.part, true);
 		});
 		canvas.addEventListener("pointerleave", () => byId("tooltip").hidden = true);
 		canvas.addEventListener("keydown", event => this.press(event));
-		byId("heat-clear").onclick = () => this.clear();
+		byId("heat-clear").onclick = () => onChoose(null, true);
 	}
 
-	// `moments` is null if the profile has no times.
 	show(moments, measures) {
 		Object.assign(this, { moments, measures, part: null, cells: null });
-		byId("heat").hidden = !moments;
 	}
 
-	// Colours the cells by `column`, of the stacks that `isCounted` marks, or of all.
-	weigh(column, isCounted) {
+	choose(part) {
+		if (this.isDragging || (part?.first === this.part?.first && part?.end === this.part?.end))
+			return;
+		if (part)
+			return this.mark(part.first, part.end - 1);
+		this.part = null;
+		this.draw();
+		this.readOut();
+	}
+
+	// Colours the cells by `column`, of the stacks that `isCounted` marks, or of all. `counts` says
+	// which those are: "matches", "the zoom", "matches in the zoom", or "".
+	weigh(column, isCounted, counts) {
 		const { moments } = this;
 		const entry = (colour, title) => element("li", {}, swatch(colour), title);
 		this.measure = this.measures[column];
-		this.isOfMatches = Boolean(isCounted);
+		this.counts = counts;
 		this.cells = moments.byCell(column, isCounted);
 		this.most = Math.max(...this.cells);
 		byId("heat-legend").replaceChildren(
-			entry(isCounted ? "heat-match" : "heat",
-			      `${isCounted ? "Matches, up" : "Up"} to ${this.amount(this.most)} ` +
+			entry(this.hotColour,
+			      `${counts ? `${capitalized(counts)}, up` : "Up"} to ${this.amount(this.most)} ` +
 			      `in ${briefDuration(1e3 * moments.cell)}`),
 			...moments.pauses.list.length ? [entry("pause", "JVM paused")] : [],
 			...moments.throttling.list.length ? [entry("throttle", "Throttled")] : []);
 		this.draw();
 		this.readOut();
+	}
+
+	get hotColour() {
+		return this.counts.startsWith("matches") ? "heat-match" : "heat";
+	}
+
+	// A low window needs its height for the graph.
+	get rowPx() {
+		return innerHeight <= 750 ? 3 : 5;
 	}
 
 	amount(weight) {
@@ -73,13 +89,6 @@ class HeatMap {
 		this.part = { first: Math.min(anchor, cursor), end: Math.max(anchor, cursor) + 1 };
 		this.draw();
 		this.readOut();
-	}
-
-	clear() {
-		this.part = null;
-		this.draw();
-		this.readOut();
-		this.onChoose();
 	}
 
 	press(event) {
@@ -96,7 +105,7 @@ class HeatMap {
 		const cursor = moments.clamp(part ? this.cursor + step : step === Infinity ? step : 0);
 		const anchor = part ? this.anchor : moments.firstCell;
 		this.mark(event.shiftKey ? anchor : cursor, cursor);
-		this.onChoose();
+		this.onChoose(this.part, !part);
 	}
 
 	// Chooses the next (1) or the previous (-1) pause that is long enough to matter, if any is.
@@ -110,15 +119,13 @@ class HeatMap {
 		const next = step > 0 ? parts.find(({ first }) => !part || first > part.first) ?? parts[0] :
 			parts.findLast(({ first }) => !part || first < part.first) ?? parts.at(-1);
 
-		if (!next)
-			return;
-		this.mark(next.first, next.end - 1);
-		this.onChoose();
+		if (next)
+			this.onChoose(next, true);
 	}
 
 	describe(part) {
 		const weight = this.cells.subarray(part.first, part.end).reduce((a, b) => a + b, 0);
-		return [`${capitalized(this.amount(weight))}${this.isOfMatches ? " in matches" : ""}`,
+		return [`${capitalized(this.amount(weight))}${this.counts && ` in ${this.counts}`}`,
 			...this.moments.describeMarks(part)];
 	}
 
@@ -156,16 +163,16 @@ class HeatMap {
 
 	cellAt({ clientX, clientY }) {
 		const { left, top } = this.canvas.getBoundingClientRect(), { rows } = this.moments;
-		const row = Math.min(Math.max(Math.floor((clientY - top) / HEAT_ROW_PX), 0), rows - 1);
+		const row = Math.min(Math.max(Math.floor((clientY - top) / this.rowPx), 0), rows - 1);
 		return this.moments.clamp(Math.floor((clientX - left) / this.columnPx) * rows + row);
 	}
 
 	draw() {
-		if (!this.cells)
+		if (!this.cells || !this.canvas.clientWidth)
 			return;
 
 		const { canvas } = this, context = canvas.getContext("2d");
-		const height = this.moments.rows * HEAT_ROW_PX + HEAT_AXIS_PX;
+		const height = this.moments.rows * this.rowPx + HEAT_AXIS_PX;
 		const style = getComputedStyle(document.body);
 		const colour = name => style.getPropertyValue(`--${name}`).trim();
 
@@ -188,7 +195,7 @@ class HeatMap {
 	// A cell's weight fills it. A pause lies over its left edge, and throttling over its right.
 	drawCells(context, colour) {
 		const { moments, cells, most, columnPx } = this, { rows } = moments;
-		const cold = colour("heat-cold"), hot = colour(this.isOfMatches ? "heat-match" : "heat");
+		const cold = colour("heat-cold"), hot = colour(this.hotColour);
 		const empty = colour("shade");
 		const stripes = [[moments.pauses, "pause", 0], [moments.throttling, "throttle", 1]].map(
 			([marks, name, side]) => ({ side, cells: marks.cells, fill: colour(name),
@@ -196,17 +203,17 @@ class HeatMap {
 
 		for (let cell = moments.firstCell; cell < moments.cellCount; cell++) {
 			const [left, width] = this.edges(Math.floor(cell / rows), columnPx);
-			const top = cell % rows * HEAT_ROW_PX, stripePx = Math.ceil(width / 3);
+			const top = cell % rows * this.rowPx, stripePx = Math.ceil(width / 3);
 
 			context.globalAlpha = 1;
 			context.fillStyle = cells[cell] ? mixColours(cold, hot, cells[cell] / most) : empty;
-			context.fillRect(left, top, width, HEAT_ROW_PX);
+			context.fillRect(left, top, width, this.rowPx);
 			for (const stripe of stripes) {
 				if (!stripe.cells[cell])
 					continue;
 				context.globalAlpha = Math.max(Math.sqrt(stripe.cells[cell] / stripe.most), 0.15);
 				context.fillStyle = stripe.fill;
-				context.fillRect(left + stripe.side * (width - stripePx), top, stripePx, HEAT_ROW_PX);
+				context.fillRect(left + stripe.side * (width - stripePx), top, stripePx, this.rowPx);
 			}
 		}
 		context.globalAlpha = 1;
@@ -215,7 +222,7 @@ class HeatMap {
 	// Veils the rest, and draws a line round the part's cells in each column.
 	drawPart(context, colour) {
 		const { part, columnPx } = this, { rows } = this.moments;
-		const rowOf = (cell, column) => Math.min(Math.max(cell - column * rows, 0), rows) * HEAT_ROW_PX;
+		const rowOf = (cell, column) => Math.min(Math.max(cell - column * rows, 0), rows) * this.rowPx;
 
 		context.fillStyle = `${colour("paper")}80`;
 		context.strokeStyle = colour("ink");
@@ -225,7 +232,7 @@ class HeatMap {
 			const isInner = column * rows >= part.first + rows && (column + 2) * rows <= part.end;
 
 			context.fillRect(left, 0, width, top);
-			context.fillRect(left, bottom, width, rows * HEAT_ROW_PX - bottom);
+			context.fillRect(left, bottom, width, rows * this.rowPx - bottom);
 			if (bottom > top && !isInner)
 				context.strokeRect(left + 0.5, top + 0.5, width - 1, bottom - top - 1);
 		}
@@ -235,7 +242,7 @@ class HeatMap {
 		const { moments, columnPx } = this, span = moments.rows * moments.cell;
 		const step = [1, 2, 5, 10, 15, 30, 60].find(count => count * columnPx >= HEAT_LABEL_PX) ?? 120;
 		const firstColumn = Math.round(moments.localOriginMs * 1e3 / span);
-		const top = moments.rows * HEAT_ROW_PX;
+		const top = moments.rows * this.rowPx;
 
 		context.fillStyle = colour("faint-ink");
 		context.textBaseline = "top";

@@ -70,6 +70,18 @@ class Moments {
 			 end: this.clamp(Math.ceil(end / this.cell) - 1) + 1 };
 	}
 
+	// The cells between two Unix times, in seconds, or null if the profile has none of them.
+	partBetween(from, to) {
+		const [start, end] = [from, to].map(seconds => Math.round(seconds * 1e6) - this.originUnixUs);
+		const isWithin = start < end && start < this.cellCount * this.cell && end > this.firstCell * this.cell;
+		return isWithin ? this.partOf({ start, end }) : null;
+	}
+
+	timesOf({ first, end }) {
+		const [from, to] = [first, end].map(cell => (this.originUnixUs + cell * this.cell) / 1e6);
+		return { from, to };
+	}
+
 	// `column` for each cell, of the stacks that `isCounted` marks, or of all.
 	byCell(column, isCounted) {
 		const { stack, first, length } = this, weights = this.weights[column];
@@ -109,11 +121,17 @@ class Moments {
 		return new Date(Math.floor(this.localOriginMs + time / 1e3)).toISOString().slice(11, 23);
 	}
 
-	// Both as times of day, and as --from and --to take them.
-	describeTime({ first, end }) {
-		const from = Math.max(first * this.cell, this.start), to = Math.min(end * this.cell, this.end);
-		const offset = time => `${+((time - this.start) / 1e6).toFixed(3)}s`;
-		return `${this.clock(from)} to ${this.clock(to)} (${offset(from)} to ${offset(to)})`;
+	spanOf({ first, end }) {
+		return [Math.max(first * this.cell, this.start), Math.min(end * this.cell, this.end)];
+	}
+
+	// As --from and --to take them.
+	describeOffsets(part) {
+		return this.spanOf(part).map(time => `${+((time - this.start) / 1e6).toFixed(3)}s`).join(" to ");
+	}
+
+	describeTime(part) {
+		return `${this.spanOf(part).map(time => this.clock(time)).join(" to ")} (${this.describeOffsets(part)})`;
 	}
 
 	// A sentence for the pauses that touch `part`, and one for the throttling, if there was any.

@@ -1,5 +1,26 @@
-// The two ways to read a Tree: from the roots to their callees, or from the leaves to their
-// callers. A node's children are made when they are first asked for, since few are ever seen.
+// The two ways to read a Tree: towards callees, or towards callers. A node's children are made when
+// they are first asked for, since few are ever seen.
+
+// `graph` is as graphOf() gives it. The merged graphs are of the frame `name`.
+function makeRoot(tree, graph, name) {
+	if (graph === "leaves")
+		return CallerNode.root(tree, tree.leaf, true);
+	if (graph === "callers")
+		return CallerNode.root(tree, innermostBoxes(tree, name), false);
+
+	const root = new CalleeNode(tree, null, [ROOT]);
+	if (graph === "callees")
+		root.madeChildren = root.mergeByName(tree.outermost(tree.only(name)));
+	return root;
+}
+
+// For each stack, its last box of that name, or ROOT. In a recursion, that one has every caller.
+function innermostBoxes(tree, name) {
+	const boxes = new Uint32Array(tree.leaf.length);
+	for (const box of tree.every(tree.only(name)))
+		boxes.fill(box, tree.firstStack[box], tree.firstStack[tree.end[box]]);
+	return boxes;
+}
 
 class FrameNode {
 	constructor(tree, parent, nameIndex, sums) {
@@ -31,12 +52,17 @@ class FrameNode {
 		return path.reverse();
 	}
 
-	// Follows `names` for as long as they are there.
-	descend(names) {
+	// Those of its path, without the root's.
+	get names() {
+		return this.path.slice(1).map(node => node.name);
+	}
+
+	// Follows `names` for as long as they are there, and have sums that `weigh` gives any weight.
+	descend(names, weigh) {
 		let node = this;
 		for (const name of names) {
 			const child = node.children.find(child => child.name === name);
-			if (!child)
+			if (!child || !weigh(child.sums))
 				break;
 			node = child;
 		}
@@ -44,39 +70,62 @@ class FrameNode {
 	}
 }
 
+// In the plain graph it has one box.
 class CalleeNode extends FrameNode {
-	constructor(tree, parent = null, box = ROOT) {
-		super(tree, parent, parent ? tree.name[box] : -1, tree.total(box));
-		this.box = box;
+	constructor(tree, parent, boxes) {
+		super(tree, parent, parent ? tree.name[boxes[0]] : -1, tree.totalOf(boxes));
+		this.boxes = boxes;
+		// Decides its kind.
+		this.box = tree.heaviestOf(boxes);
+	}
+
+	get meaning() {
+		return "Total";
 	}
 
 	get self() {
-		return this.tree.self(this.box);
+		return this.tree.selfOf(this.boxes);
+	}
+
+	// The innermost first.
+	get stack() {
+		return this.names.reverse();
+	}
+
+	// A flag for each stack.
+	markStacks() {
+		return this.tree.stacksThrough(this.boxes);
 	}
 
 	makeChildren() {
-		const { tree } = this, children = [];
-		for (let box = this.box + 1; box < tree.end[this.box]; box = tree.end[box])
-			children.push(new CalleeNode(tree, this, box));
-		return children;
+		const { end } = this.tree, boxes = [];
+		for (const caller of this.boxes) {
+			for (let box = caller + 1; box < end[caller]; box = end[box])
+				boxes.push(box);
+		}
+		return this.mergeByName(boxes);
 	}
 
-	// Of a root: the node that shows `box`.
-	find(box) {
-		return this.descend(this.tree.namesDown(box).reverse().map(i => this.tree.names[i]));
-	}
+	mergeByName(boxes) {
+		const { tree } = this, groups = [];
 
-	// Of a root: the node that has all of `stack` between it and the root.
-	findStack(stack) {
-		return this.find(this.tree.leaf[stack]);
+		for (const box of boxes.sort((a, b) => tree.name[a] - tree.name[b])) {
+			if (groups.length && tree.name[groups.at(-1)[0]] === tree.name[box])
+				groups.at(-1).push(box);
+			else
+				groups.push([box]);
+		}
+		return groups.map(group => new CalleeNode(tree, this, group));
 	}
 }
 
 class CallerNode extends FrameNode {
-	static root(tree) {
+	// Each stack is read from its one of `firstBoxes`.
+	static root(tree, firstBoxes, isOfLeaves) {
 		const root = new CallerNode(tree, null, -1, tree.total(ROOT));
 		root.stacks = tree.leaf.map((leaf, stack) => stack);
-		root.nextBoxes = tree.leaf;
+		root.nextBoxes = firstBoxes;
+		root.isOfLeaves = isOfLeaves;
 		return root;
 	}
 
@@ -88,6 +137,23 @@ class CallerNode extends FrameNode {
 		// Of its heaviest stack, which decides its kind.
 		this.box = ROOT;
 		this.heaviest = -1;
+	}
+
+	// A caller's sums are a part of the first frame's, and none of its own.
+	get meaning() {
+		const [root, first] = this.path, title = first && root.isOfLeaves ? "Self" : "Total";
+		return this.level > 1 ? `${title} of ${withoutPackage(first.name)} by this way` : title;
+	}
+
+	get stack() {
+		return this.names;
+	}
+
+	markStacks() {
+		const flags = new Uint8Array(this.tree.leaf.length);
+		for (const stack of this.stacks)
+			flags[stack] = 1;
+		return flags;
 	}
 
 	// What ends in a caller is the start of a thread, and no cost of its own.
@@ -113,25 +179,8 @@ class CallerNode extends FrameNode {
 				child.box = box;
 			}
 		}
-		this.stacks = this.nextBoxes = null;
+		this.nextBoxes = null;
 		return [...byName.values()].sort((a, b) => b.sums.value - a.sums.value);
-	}
-
-	// A box is spread over all the leaves above it, so this follows its heaviest stack.
-	find(box) {
-		const { tree } = this, [values] = tree.running;
-		let best = tree.firstStack[box];
-
-		for (let stack = best; stack < tree.firstStack[tree.end[box]]; stack++) {
-			if (values[stack + 1] - values[stack] > values[best + 1] - values[best])
-				best = stack;
-		}
-		return this.findStack(best, box);
-	}
-
-	findStack(stack, last = ROOT) {
-		const { tree } = this;
-		return this.descend(tree.namesDown(tree.leaf[stack], last).map(i => tree.names[i]));
 	}
 }
 

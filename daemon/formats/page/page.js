@@ -1,207 +1,244 @@
-// Ties the parts together. show() may be called again with other data: the search, the zoom and
-// the choice of view carry over.
-
-// A narrower window needs all its width for the graph.
-const TABLE_FITS_PX = 1400;
+// Ties the parts together. Whatever the reader does changes the view, and draw() shows the view.
 
 class Page {
+	address = new Address(VIEW_FIELDS, () => this.draw());
+	theme = new Theme(this.address);
+	stager = new Stager();
+	events = findEvents();
+
+	graph = new FlameGraph({
+		onZoom: node => this.zoom(node),
+		onScroll: row => this.change({ [rowFieldOf(this.view)]: row }, false),
+		onMove: () => showStatus(this.view, this.graph, this.scene.missing),
+	});
+	table = new FrameTable({ onPick: name => this.pick(name), onSort: order => this.change(order) });
+	calls = new CallsPanel(name => name !== this.scene.chosen && this.pick(name));
+	report = new LeakReport((number, names) => this.pickFinding(number, names));
+	heat = new HeatMap((part, isStep) => this.chooseTime(part, isStep));
+
+	tabs = new Choice(byId("events"), () => this.change({ event: this.tabs.value, finding: null }));
+	widths = new Choice(byId("weights"), () => this.change({ width: this.widths.value }));
+	schemes = new Choice(byId("schemes"), () => this.change({ colour: this.schemes.value }));
+	modes = new Choice(byId("heat-modes"), () => this.change({ against: this.modes.value === "against" }));
+
 	constructor() {
-		this.isReversed = false;
-		this.graph = new FlameGraph(() => this.showPlace());
-		this.search = new Search(() => this.showMatches());
-		this.table = new FrameTable(name => this.search.toggleName(name));
-		this.report = new LeakReport(stack =>
-			this.graph.zoom(stack === null ? this.graph.root : this.graph.root.findStack(stack)));
-		this.widths = new Choice(byId("weights"), () => this.weigh(this.graph.root, this.graph.focus));
-		this.schemes = new Choice(byId("schemes"), () => this.graph.restyle(this.makePalette()));
-		this.heat = new HeatMap(() => this.showPart());
-		this.modes = new Choice(byId("heat-modes"), () => this.showPart());
-		this.modes.offer({ alone: "Alone", compared: "Against the rest" }, "alone");
-
-		byId("reset").onclick = () => this.graph.zoom(this.graph.root);
-		byId("reversed").onclick = () => this.toggleReversed();
-		byId("icicle").onclick = () => this.toggleIcicle();
-		byId("table").onclick = () => this.toggleTable();
-		byId("dark").onclick = () => this.toggleDark();
-		byId("help").onclick = () => byId("keys").showModal();
-		setPressed(byId("reversed"), false);
-		setPressed(byId("icicle"), false);
+		this.tabs.offer(Object.fromEntries([...this.events].map(([name, { title }]) => [name, title])));
+		this.modes.offer({ alone: "Alone", against: "Against the rest" });
+		bindButtons(this);
 		bindKeys(this);
-
-		const system = matchMedia("(prefers-color-scheme: dark)");
-		system.addEventListener("change", () => this.toggleDark(system.matches));
-		this.toggleDark(system.matches);
+		addEventListener("resize", () => this.draw());
+		this.draw();
 	}
 
-	// The arguments are as html_data.c, html_stacks.c and html_heat.c write them.
+	// Draws other data in the same view. The arguments are as for a Profile.
 	show(data, stacks, pieces) {
-		const tree = new Tree(data, stacks), moments = data.heat &&
-			new Moments(data.heat, pieces, tree.leaf.length);
+		const profile = new Profile(data, stacks, pieces);
 
-		this.whole = { data, tree };
-		this.hasTable ??= !data.leaks && tree.leaf.length > 0 && innerWidth >= TABLE_FITS_PX;
-		this.heat.show(moments, data.measures);
-		this.showHeading();
+		this.events.get(this.tabs.value).load = () => profile;
+		this.draw();
+	}
+
+	get view() {
+		return this.address.view;
+	}
+
+	change(changes, isStep) {
+		this.address.change(changes, isStep);
+	}
+
+	draw() {
+		const { view, events } = this;
+
+		this.theme.show();
+		this.tabs.mark(events.has(view.event) ? view.event : this.tabs.values[0]);
+
+		const scene = this.scene = this.stager.stage(events.get(this.tabs.value).load(), view, this.theme.isDark);
+		const { profile, data, tree, amounts, palette, matches, focus, marked, hot } = scene;
+
+		this.showProfile(profile);
+		this.showAmounts(data, tree, amounts, hot);
+		this.showPalette(palette, tree);
+		this.finding = data.leaks ? this.report.chosenIn(view) : null;
+		this.panels = panelsOf(view, scene, this.finding);
+		showButtons(view, scene, this.panels);
+		showSearch(view.search, matches, scene.graph, focus);
+		this.showPanels();
+		this.graph.show({
+			focus, amounts, palette,
+			marked: scene.graph === "zoom" ? marked : -1,
+			isMatch: matches.isMatch,
+			isIcicle: view.icicle,
+			row: view[rowFieldOf(view)],
+			openingRow: (rows, fitting) => scene.graph !== "zoom" ? 0 :
+				hot ? hot.openingRow(rows, fitting) : this.report.openingRow(fitting),
+		});
+		showStatus(view, this.graph, scene.missing);
+	}
+
+	showProfile = remembered(({ data, moments }) => {
+		showHeading(data);
 		showWaits(data.waits);
-		this.showPart();
-	}
+		this.heat.show(moments, data.measures);
+	});
 
-	// The { data, tree } of the time that is chosen in the heat map.
-	makePart() {
-		const { moments, part } = this.heat, { data, tree } = this.whole;
-		const total = stacks => stacks.reduce((a, b) => a + b, 0);
-		const weights = Object.fromEntries(tree.columns.map(name => [name, moments.byStack(name, part)]));
-		const { value } = weights, partData = { ...data, isOfPart: true };
-
-		if (this.modes.value === "compared") {
-			const before = moments.byStack("value", moments.whole).map((all, i) => all - value[i]);
-			const beforeScale = [total(value), total(before)];
-
-			// A side with nothing has no shares.
-			if (beforeScale.every(Boolean)) {
-				return { data: { ...partData, isNormalized: true, beforeScale },
-					 tree: tree.reweighed({ value, before }) };
-			}
-		}
-		return { data: partData, tree: tree.reweighed(weights) };
-	}
-
-	showPart() {
-		const zoomedNames = this.graph.focus?.path.slice(1).map(node => node.name) ?? [];
-
-		Object.assign(this, this.heat.part ? this.makePart() : this.whole);
-		this.amounts = new Amounts(this.data, this.tree.total(ROOT));
-		this.widths.offer(this.amounts.widths, this.amounts.width);
-		this.schemes.offer(...Palette.schemes(this.amounts));
-
-		const root = this.makeRoot();
-		this.weigh(root, root.descend(zoomedNames));
-	}
-
-	makeRoot() {
-		return this.isReversed ? CallerNode.root(this.tree) : new CalleeNode(this.tree);
-	}
-
-	makePalette() {
-		const palette = new Palette(this.schemes.value, this.amounts);
-		byId("legend").replaceChildren(...palette.legend(this.tree));
-		return palette;
-	}
-
-	// Shows all that depends on what the widths stand for.
-	weigh(root, focus) {
-		const { data, tree, amounts } = this;
-
-		amounts.width = this.widths.value;
-		byId("empty").hidden = amounts.weigh(root.sums) > 0;
+	showAmounts = remembered((data, tree, amounts, hot) => {
+		this.widths.offer(amounts.widths);
+		this.widths.mark(amounts.width);
+		byId("empty").hidden = amounts.weigh(amounts.whole) > 0;
 		byId("empty").textContent = !tree.leaf.length ? data.ifEmpty :
 			data.isOfPart ? "Nothing was recorded in this part." : "Nothing has any weight here.";
-		this.search.show(tree, amounts);
-		this.weighHeat();
+		byId("hot").hidden = !hot?.ranked.length;
+		hot?.show({ onPick: name => this.pick(name), onRest: () => this.goToRoot() });
 		if (data.leaks)
 			this.report.show(data.leaks, tree, amounts);
-		this.showPanel();
-		this.graph.isMatch = this.search.isMatch;
-		this.graph.show(root, amounts, this.makePalette(), focus);
-	}
+	});
 
-	// During a search, the heat map shows when the matches had their weight.
-	weighHeat() {
-		const { isMatch, boxes } = this.search;
+	showPalette = remembered((palette, tree) => {
+		this.schemes.offer(palette.schemes);
+		this.schemes.mark(palette.scheme);
+		byId("legend").replaceChildren(...palette.legend(tree));
+	});
 
-		if (this.heat.moments)
-			this.heat.weigh(this.amounts.column, isMatch && this.tree.stacksThrough(boxes));
-	}
+	showPanels() {
+		const { view, panels } = this;
+		const { profile, part, tree, amounts, palette, matches, focus, chosen } = this.scene;
 
-	showHeading() {
-		const { title, facts } = this.whole.data;
-
-		document.title = `${title} – mixstack`;
-		byId("title").textContent = title;
-		byId("facts").replaceChildren(...facts.map(({ label, text, isWarning }) =>
-			element("div", { className: isWarning ? "warning" : "" },
-				element("dt", {}, label), element("dd", {}, text))));
-	}
-
-	showPanel() {
-		setPressed(byId("table"), this.hasTable);
-		byId("frames").hidden = !this.hasTable;
-		byId("leaks").hidden = this.hasTable || !this.data.leaks;
-		if (!this.hasTable)
-			return;
-		this.table.show(this.tree, this.amounts);
-		this.table.list(this.search.hidesOthers ? this.search.isMatch : null);
-	}
-
-	showMatches() {
-		const { isMatch, hidesOthers } = this.search;
-
-		this.graph.highlight(isMatch);
-		this.weighHeat();
-		if (this.hasTable && hidesOthers && isMatch !== this.table.isListed)
-			this.table.list(isMatch);
-	}
-
-	showPlace() {
-		const { cursor, focus } = this.graph, { amounts } = this;
-
-		byId("reset").disabled = !focus.parent;
-		if (!focus.parent && this.data.leaks && this.report.chosen)
-			this.report.mark(null);
-		if (cursor) {
-			const verdicts = amounts.describeVerdicts(cursor.sums);
-			byId("status").replaceChildren(element("strong", {}, cursor.name),
-						       `: ${amounts.describe(cursor.sums)}`,
-						       verdicts && `; ${verdicts}`);
-		} else {
-			const side = this.isReversed === this.graph.isIcicle ? "below" : "above";
-			byId("status").textContent =
-				`A frame's caller is ${side} it. Click a frame to zoom in, or press ? for the keys.`;
+		if (panels.table) {
+			this.showTable(tree, amounts);
+			this.listTable(matches, view.sort, view.ascending);
+			this.table.mark(chosen);
+		}
+		if (panels.calls)
+			this.showCalls(tree, amounts, chosen);
+		if (panels.leaks)
+			this.followZoom(this.finding, focus, amounts);
+		if (profile.moments) {
+			this.weighHeat(matches, focus, palette);
+			this.heat.choose(part);
+			this.modes.mark(view.against ? "against" : "alone");
 		}
 	}
 
-	zoomToMatch(step) {
-		const box = this.search.step(step);
-		if (box !== undefined)
-			this.graph.zoom(this.graph.root.find(box));
+	showTable = remembered((tree, amounts) => this.table.show(tree, amounts));
+	listTable = remembered(({ isMatch }, sort, isAscending) => this.table.list(isMatch, sort, isAscending));
+	showCalls = remembered((tree, amounts, name) => this.calls.show(tree, amounts, name));
+	followZoom = remembered((finding, focus) => this.report.follow(finding, focus));
+
+	// The heat map shows when the zoom and the matches had their weight.
+	weighHeat = remembered(({ tree, amounts, isMatch, boxes }, focus) => {
+		const matching = isMatch && tree.stacksThrough(boxes), zoomed = focus.parent && focus.markStacks();
+		const isCounted = matching && zoomed ? matching.map((flag, i) => flag & zoomed[i]) : matching ?? zoomed;
+
+		this.heat.weigh(amounts.column, isCounted,
+				[matching && "matches", zoomed && "the zoom"].filter(Boolean).join(" in "));
+	});
+
+	// The rest is what the reader can do.
+
+	zoom(node) {
+		const { offset } = this.graph, { graph } = this.scene;
+
+		this.change(zoomedTo(this.view, node.names));
+		if (this.scene.graph === graph)
+			this.graph.stayNear(offset);
 	}
 
+	zoomOut() {
+		this.zoom(this.scene.focus.parent ?? this.scene.root);
+	}
+
+	resetZoom() {
+		this.change(zoomedTo(this.view, []));
+	}
+
+	goToRoot() {
+		this.change({ ...zoomedPlainly([]), row: 0 });
+	}
+
+	// Undoes one thing at a time.
 	reset() {
-		if (this.graph.focus.parent)
-			this.graph.zoom(this.graph.root);
-		else if (this.search.field.value || !this.heat.part)
-			this.search.set("");
+		const { view } = this;
+
+		if (view.frame)
+			this.change({ frame: "" });
+		else if (view[graphOf(view)].length || this.finding)
+			this.resetZoom();
+		else if (view.search)
+			this.change({ search: "" });
 		else
-			this.heat.clear();
+			this.chooseTime(null, true);
+	}
+
+	// All the typing of one search is one step.
+	search(text) {
+		this.change({ search: text }, !text || !this.view.search);
+	}
+
+	// False if there is none.
+	stepToMatch(step) {
+		const changes = this.scene.matches.step(this.view, this.scene.focus, step);
+
+		if (changes)
+			this.change(changes);
+		return Boolean(changes);
+	}
+
+	// A panel that opens changes the graph's size, and with it the row that it would open at.
+	get keptRow() {
+		return { [rowFieldOf(this.view)]: Math.round(this.graph.offset / ROW_PX) };
+	}
+
+	pick(name) {
+		this.change({ ...this.keptRow, ...picked(this.view, name), finding: null });
+	}
+
+	pickFinding(number, names) {
+		const isChosen = this.finding && number === this.view.finding;
+		this.change(isChosen ? zoomedPlainly([]) : { ...zoomedPlainly(names), finding: number });
+	}
+
+	merge(isReversed) {
+		if (this.scene.chosen)
+			this.change(merged(this.scene.chosen, isReversed));
+	}
+
+	reverse() {
+		this.change(turned(this.view, this.scene.chosen));
+	}
+
+	toggle(field) {
+		this.change({ ...this.keptRow, [field]: !(this.panels[field] ?? this.view[field]) });
+	}
+
+	chooseTime(part, isStep) {
+		this.change(part ? this.scene.profile.moments.timesOf(part) : { from: null, to: null }, isStep);
 	}
 
 	toggleHeatFocus() {
 		const { canvas, moments } = this.heat;
+
+		if (moments && !this.panels.heat)
+			this.toggle("heat");
 		(moments && document.activeElement !== canvas ? canvas : this.graph.viewport).focus();
 	}
 
-	toggleReversed() {
-		setPressed(byId("reversed"), this.isReversed = !this.isReversed);
-		this.graph.show(this.makeRoot(), this.amounts, this.graph.palette);
+	// The chosen frame's, the innermost first. One that was chosen by name gives its heaviest.
+	get chosenStack() {
+		const { tree, focus, marked, chosen } = this.scene;
+		const boxes = marked < 0 ? [] : tree.every(tree.only(chosen));
+
+		return boxes.length ? tree.pathTo(tree.heaviestOf(boxes)).reverse() : focus.stack;
 	}
 
-	toggleIcicle() {
-		this.graph.flip();
-		setPressed(byId("icicle"), this.graph.isIcicle);
-		this.showPlace();
+	// The keys copy the frame that the arrows have gone to.
+	get cursorStack() {
+		const { cursor, focus } = this.graph;
+		return cursor && cursor !== focus ? cursor.stack : this.chosenStack;
 	}
 
-	toggleTable() {
-		this.hasTable = !this.hasTable;
-		this.showPanel();
-		this.graph.resize();
-	}
-
-	// With no argument, to the other theme.
-	toggleDark(isDark) {
-		setPressed(byId("dark"), document.documentElement.classList.toggle("dark", isDark));
-		if (this.data)
-			this.graph.restyle(this.makePalette());
-		this.heat.draw();
+	save() {
+		const { profile, part, data, tree, amounts } = this.scene;
+		saveFolded(data, tree, amounts, part ? profile.moments.describeOffsets(part) : "");
 	}
 }
+

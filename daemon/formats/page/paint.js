@@ -1,18 +1,20 @@
 // Puts cells on a canvas.
 
 const ROW_PX = 18;
+const MIN_OUTLINED_PX = 4;
 const MIN_ROUNDED_PX = 12;
 const MIN_LABEL_PX = 28;
 
-// `look` is { palette, isMatch, focus, cursor, hovered }.
+// `look` is { palette, isMatch, marked, focus, cursor, hovered }; `marked` is a name's index, or -1.
 function paintCell(context, look, { node, left, right, verdict }, top) {
 	const { palette, isMatch } = look, { colours } = palette;
 	const width = right - left - (right - left > 2 ? 1 : 0);
 	const matches = !verdict && isMatch?.[node.nameIndex];
-	const isDimmed = isMatch && !matches;
+	const isMarked = !verdict && node.parent && node.nameIndex === look.marked;
+	const isDimmed = (isMatch || look.marked >= 0) && !matches && !isMarked;
 	// Callers of the focus are wider than drawn.
 	const isFaded = isDimmed || node.level < look.focus.level;
-	const fill = verdict ? colours[verdict] : matches ? colours.match : palette.fill(node);
+	const fill = verdict ? colours[verdict] : palette.fill(node, matches);
 
 	context.globalAlpha = isDimmed ? 0.35 : isFaded ? 0.55 : 1;
 	context.fillStyle = fill;
@@ -24,10 +26,11 @@ function paintCell(context, look, { node, left, right, verdict }, top) {
 		context.roundRect(left, top, width, ROW_PX - 1, verdict ? ROW_PX / 2 : 2);
 		context.fill();
 	}
-	if (!verdict && (node === look.cursor || node === look.hovered)) {
-		const line = context.lineWidth = node === look.cursor ? 2 : 1;
+	if (!verdict && (node === look.cursor || node === look.hovered || isMarked ||
+			 (matches && fill !== colours.match && width >= MIN_OUTLINED_PX))) {
+		const line = context.lineWidth = node === look.cursor || isMarked ? 2 : 1;
 		context.globalAlpha = 1;
-		context.strokeStyle = colours.ink;
+		context.strokeStyle = isMarked ? colours.accent : colours.ink;
 		context.strokeRect(left + line / 2, top + line / 2, width - line, ROW_PX - 1 - line);
 	}
 	if (width < MIN_LABEL_PX)

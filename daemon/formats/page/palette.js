@@ -34,30 +34,27 @@ function mixColours(from, to, share) {
 }
 
 class Palette {
-	// What boxes can be coloured by, and the usual choice.
-	static schemes(amounts) {
-		if (amounts.isDiff)
-			return [{ change: "Change", kind: "Kind" }, "change"];
-		return [{ kind: "Kind", ...amounts.hasVerdicts && { verdict: "Verdict" } }, "kind"];
-	}
-
-	// Holds the colours of the theme that is in force now.
+	// Holds the colours of the theme that is in force now. `scheme` is one of `schemes`, or else
+	// the first of those is taken.
 	constructor(scheme, amounts) {
 		const style = getComputedStyle(document.body);
 		const names = Object.keys({ ...KIND_TITLES, ...CHANGE_TITLES, ...VERDICT_TITLES });
-		const inks = ["ink", "box-ink", "growing-ink"];
+		const inks = ["ink", "box-ink", "growing-ink", "accent"];
 
-		this.scheme = scheme;
+		this.schemes = amounts.isDiff ? { change: "Change", kind: "Kind" } :
+			{ kind: "Kind", ...amounts.hasVerdicts && { verdict: "Verdict" } };
+		this.scheme = Object.hasOwn(this.schemes, scheme) ? scheme : Object.keys(this.schemes)[0];
 		this.amounts = amounts;
 		this.font = `12px ${style.fontFamily}`;
 		this.colours = Object.fromEntries([...names, "match", ...inks].map(name =>
 			[name, style.getPropertyValue(`--${name}`).trim()]));
 	}
 
-	fill(node) {
+	// A change or a verdict says more than that a box matches.
+	fill(node, matches) {
 		const { colours, amounts } = this, { sums } = node;
 		if (this.scheme === "kind")
-			return colours[node.kind];
+			return colours[matches ? "match" : node.kind];
 		if (this.scheme === "verdict")
 			return colours[verdictOf(sums) ?? "marker"];
 

@@ -1,70 +1,78 @@
-// The search field: which names match, and what share of the profile has one of them.
+// What a search has found in one tree, and the order in which its matches are visited.
 
-class Search {
-	// Calls onChange() when `isMatch` has changed: a flag for each name, or null.
-	constructor(onChange) {
-		this.onChange = onChange;
-		this.field = byId("search");
-		this.field.addEventListener("input", () => this.set(this.field.value));
+class Matches {
+	constructor(tree, amounts, text) {
+		Object.assign(this, { tree, amounts, isMatch: null, problem: "" });
+		this.isAsked = Boolean(text.trim());
+		if (this.isAsked)
+			Object.assign(this, matchNames(tree.names, text));
+		this.boxes = this.isMatch ? tree.outermost(this.isMatch) : [];
+		this.sums = tree.totalOf(this.boxes);
 	}
 
-	show(tree, amounts) {
-		Object.assign(this, { tree, amounts });
-		this.match();
+	// Every box that matches, also within another, the heaviest first.
+	get rankedBoxes() {
+		return this.madeBoxes ??= this.rank(this.isMatch ? this.tree.every(this.isMatch) : [],
+						    box => this.tree.total(box));
 	}
 
-	set(pattern, hidesOthers = true) {
-		this.field.value = pattern;
-		this.hidesOthers = hidesOthers;
-		this.match();
-		this.onChange();
-	}
+	get rankedNames() {
+		const { tree, isMatch } = this;
 
-	// Picks out one name, or lets go of it. The table keeps its rows, since it was picked there.
-	toggleName(name) {
-		const pattern = `^${name.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&")}$`;
-		if (pattern === this.field.value)
-			this.set("");
-		else
-			this.set(pattern, false);
-	}
-
-	match() {
-		const { tree, amounts, field } = this, pattern = field.value;
-		let message = "";
-
-		this.isMatch = this.ranked = null;
-		this.boxes = [];
-		try {
-			// Capitals make it mind the case, but \S and its like are no capitals.
-			const regex = new RegExp(pattern, /[A-Z]/.test(pattern.replace(/\\./g, "")) ? "" : "i");
-			// A pasted name such as Cache$Entry means itself, and [lost] is no set of letters.
-			const isName = /^\[[^[\]^|\\]*\]$|^[^^|\\]*_\[.\]$/.test(pattern);
-			if (pattern)
-				this.isMatch = tree.names.map(name => name.includes(pattern) || !isName && regex.test(name));
-		} catch (error) {
-			message = `Not a valid regex: ${error.message.split(": ").at(-1)}`;
+		if (!this.madeNames) {
+			const sums = tree.sumBoxesBy(box => isMatch?.[tree.name[box]] ? tree.name[box] : -1);
+			this.madeNames = this.rank([...sums.keys()], name => sums.get(name));
 		}
-		field.setAttribute("aria-invalid", Boolean(message));
-		if (this.isMatch) {
-			this.boxes = tree.outermost(this.isMatch);
-			const sums = this.boxes.reduce((sums, box) => tree.total(box, sums), {});
-			message = this.boxes.length ? `Matched ${amounts.describe(sums)}` : "No frame matches";
-		}
-		byId("matched").textContent = byId("matched").title = message;
+		return this.madeNames;
 	}
 
-	// The box of the next (1) or previous (-1) match, the heaviest first; undefined if it has none.
-	step(step) {
-		if (!this.ranked) {
-			this.ranked = this.boxes
-				.map(box => ({ box, weight: this.amounts.weigh(this.tree.total(box)) }))
-				.filter(({ weight }) => weight)
-				.sort((a, b) => b.weight - a.weight);
-			this.at = step > 0 ? -1 : 0;
-		}
-		this.at = (this.at + step + this.ranked.length) % this.ranked.length;
-		return this.ranked[this.at]?.box;
+	rank(items, sumsOf) {
+		return items.map(item => ({ item, weight: this.amounts.weigh(sumsOf(item)) }))
+			.filter(({ weight }) => weight).sort((a, b) => b.weight - a.weight).map(({ item }) => item);
 	}
+
+	// The plain graph visits boxes. The others visit names, each merged over all its boxes.
+	rankedFor(graph) {
+		return graph === "zoom" ? this.rankedBoxes : this.rankedNames;
+	}
+
+	// Where `focus` is among those, or -1.
+	indexOf(graph, focus) {
+		if (!this.isMatch?.[focus.nameIndex] || graph === "leaves")
+			return -1;
+		if (graph === "zoom")
+			return this.rankedBoxes.indexOf(focus.box);
+		return focus.level === 1 ? this.rankedNames.indexOf(focus.nameIndex) : -1;
+	}
+
+	// The changes of `view` that go to the next (1) or the previous (-1) match, or null.
+	step(view, focus, step) {
+		const graph = graphOf(view), ranked = this.rankedFor(graph), at = this.indexOf(graph, focus);
+		const next = ranked.at((at < 0 ? Math.min(step, 0) : at + step) % ranked.length);
+
+		if (next === undefined)
+			return null;
+		return graph === "zoom" ? zoomedTo(view, this.tree.pathTo(next)) :
+			merged(this.tree.names[next], view.reversed);
+	}
+
+	describe(graph, focus) {
+		if (!this.isAsked)
+			return "";
+		if (!this.boxes.length)
+			return `No frame matches${this.problem && ` (as a regex: ${this.problem})`}`;
+
+		const at = this.indexOf(graph, focus);
+		const place = at < 0 ? "" : `${GROUPED.format(at + 1)} of ${GROUPED.format(this.rankedFor(graph).length)}. `;
+		return `${place}Matched ${this.amounts.describe(this.sums)}`;
+	}
+}
+
+function showSearch(text, matches, graph, focus) {
+	// Setting the same text again would move the caret.
+	if (byId("search").value !== text)
+		byId("search").value = text;
+	byId("search").setAttribute("aria-invalid", matches.isAsked && !matches.boxes.length);
+	byId("matched").textContent = byId("matched").title = matches.describe(graph, focus);
 }
 

@@ -3,11 +3,9 @@
 const TABLE_PAGE_ROWS = 100;
 
 class FrameTable {
-	// Calls onPick(name) for a row that is clicked.
-	constructor(onPick) {
-		this.onPick = onPick;
-		this.sortedBy = "Self";
-		this.isAscending = false;
+	// Calls onPick(name) for a row that is clicked, and onSort({ sort, ascending }) for a heading.
+	constructor({ onPick, onSort }) {
+		Object.assign(this, { onPick, onSort });
 		byId("table-more").onclick = () => this.addRows();
 	}
 
@@ -15,25 +13,23 @@ class FrameTable {
 		Object.assign(this, { tree, amounts });
 		this.columns = [...amounts.isDiff ? this.changeColumns() : this.weightColumns(),
 				this.nameColumn()];
-		byId("table-head").replaceChildren(...this.columns.map(({ title, hint }) => element(
+		byId("table-head").replaceChildren(...this.columns.map(({ title, hint }, index) => element(
 			"th", { scope: "col", title: hint },
-			element("button", { onclick: () => this.sortBy(title) }, title))));
+			element("button", { onclick: () => this.sortBy(index) }, title))));
 	}
 
 	// A column is { title, hint, key, cell }; the last two take the index of a name.
 	weightColumns() {
 		const { amounts } = this, { column } = amounts;
 		const { self, total } = this.tree.sumByName(column);
+
+		this.sumsOf = name => ({ value: total[name] });
+
 		const columnOf = (title, hint, weights) => ({
 			title,
 			hint,
 			key: name => weights[name],
-			cell(name) {
-				const share = percent(weights[name], amounts.whole[column]);
-				return element("td", { className: "bar", style: `--share: ${share}` },
-					       `${brief(amounts.measures[column], weights[name])} `,
-					       element("small", {}, share));
-			},
+			cell: name => weightCell(amounts, weights[name], amounts.whole[column]),
 		});
 		return [columnOf("Self", "In the frame itself", self),
 			columnOf("Total", "With all that it calls", total)];
@@ -43,18 +39,16 @@ class FrameTable {
 		const { amounts } = this;
 		const before = this.tree.sumByName("before"), after = this.tree.sumByName("value");
 		const unit = amounts.isNormalized ? ", in percentage points" : "";
+
+		this.sumsOf = name => ({ before: before.total[name], value: after.total[name] });
+
 		const columnOf = (title, hint, part) => {
 			const sumsOf = name => ({ before: before[part][name], value: after[part][name] });
 			return {
 				title,
 				hint: hint + unit,
 				key: name => Math.abs(amounts.change(sumsOf(name))),
-				cell(name) {
-					const change = amounts.change(sumsOf(name));
-					const className = change > 0 ? "more" : change < 0 ? "less" : "";
-					return element("td", { className, title: amounts.describe(sumsOf(name)) },
-						       amounts.briefChange(change));
-				},
+				cell: name => changeCell(amounts, sumsOf(name)),
 			};
 		};
 		return [columnOf("Self", "The change in the frame itself", "self"),
@@ -63,36 +57,37 @@ class FrameTable {
 
 	// Names are in order already.
 	nameColumn() {
-		const { names, kinds, kindOfName } = this.tree;
-		const button = name => element(
-			"button", { title: names[name], onclick: () => this.onPick(names[name]) },
-			swatch(kinds[kindOfName[name]]), withoutPackage(names[name]));
-		const cell = name => element("td", {}, button(name));
+		const cell = name => nameCell(this.tree, name, this.amounts.novelty(this.sumsOf(name)), this.onPick);
 		return { title: "Frame", hint: "By full name", key: name => name, cell };
 	}
 
-	sortBy(title) {
-		this.isAscending = title === this.sortedBy ? !this.isAscending : title === "Frame";
-		this.sortedBy = title;
-		this.list(this.isListed);
+	sortBy(index) {
+		const sort = this.columns[index].title.toLowerCase();
+		this.onSort({ sort, ascending: index === this.sorted ? !this.isAscending : sort === "frame" });
 	}
 
 	// `isListed` has a flag for each name, or is null for all.
-	list(isListed) {
-		const sorted = this.columns.findIndex(({ title }) => title === this.sortedBy);
-		const { names } = this.tree, sign = this.isAscending ? 1 : -1;
+	list(isListed, sort, isAscending) {
+		const sorted = Math.max(this.columns.findIndex(({ title }) => title.toLowerCase() === sort), 0);
+		const { names } = this.tree, sign = isAscending ? 1 : -1;
 		const keysOf = ({ key }) => Float64Array.from(names.keys(), key);
 		const keys = keysOf(this.columns[sorted]), totals = keysOf(this.columns[1]);
+		// Another time, or the stack of a peak that has passed, has names that have no weight here.
+		const hasWeight = ({ value, before }) => value || before;
 
-		this.isListed = isListed;
-		// The stack of a peak that has passed has names that no box has.
-		this.order = [...names.keys()].filter(i => this.amounts.isDiff || totals[i])
-			.filter(i => !isListed || isListed[i])
+		Object.assign(this, { sorted, isAscending });
+		this.order = [...names.keys()].filter(i => (!isListed || isListed[i]) && hasWeight(this.sumsOf(i)))
 			.sort((a, b) => sign * (keys[a] - keys[b]) || totals[b] - totals[a]);
 		[...byId("table-head").children].forEach((head, i) => head.setAttribute(
 			"aria-sort", i !== sorted ? "none" : this.isAscending ? "ascending" : "descending"));
 		byId("table-rows").replaceChildren();
 		this.addRows();
+	}
+
+	mark(chosen) {
+		this.chosen = chosen;
+		for (const button of byId("table-rows").querySelectorAll("button"))
+			setPressed(button, button.value === chosen);
 	}
 
 	addRows() {
@@ -103,6 +98,7 @@ class FrameTable {
 		const left = this.order.length - rows.children.length;
 		byId("table-more").hidden = !left;
 		byId("table-more").textContent = `Show more (${counted(left, "frame")} left)`;
+		this.mark(this.chosen);
 	}
 }
 

@@ -47,6 +47,7 @@ class Tree {
 		}
 		this.names = data.names;
 		this.kinds = data.kinds;
+		this.owners = Uint8Array.from(data.owners);
 		this.columns = data.columns;
 		this.size = size;
 		this.name = new Uint32Array(size);
@@ -121,8 +122,8 @@ class Tree {
 	}
 
 	// A stack that ends in a box comes before those that go on.
-	self(box) {
-		return this.addStacks({}, this.firstStack[box], this.firstStack[box + 1]);
+	self(box, sums = {}) {
+		return this.addStacks(sums, this.firstStack[box], this.firstStack[box + 1]);
 	}
 
 	// { self, total }: `column` for each name. A stack counts once in a recursive name's total.
@@ -143,26 +144,60 @@ class Tree {
 		return { self, total };
 	}
 
-	// The boxes whose name `isMatch` marks, without those that another of them calls.
-	outermost(isMatch) {
+	// A Map from each name that nameOf(box) gives, or else -1, to the sums of those boxes.
+	// A stack counts once for a name.
+	sumBoxesBy(nameOf) {
+		const sums = new Map(), countedUpTo = new Uint32Array(this.names.length);
+
+		for (let box = ROOT + 1; box < this.size; box++) {
+			const name = nameOf(box);
+			if (name < 0 || box < countedUpTo[name])
+				continue;
+			countedUpTo[name] = this.end[box];
+			sums.set(name, this.total(box, sums.get(name)));
+		}
+		return sums;
+	}
+
+	// A flag for each name, which is set for `name` alone.
+	only(name) {
+		return this.names.map(other => other === name);
+	}
+
+	// The boxes whose name `isMatch` marks.
+	every(isMatch) {
 		const boxes = [];
-		for (let box = ROOT + 1; box < this.size;) {
-			if (isMatch[this.name[box]]) {
+		for (let box = ROOT + 1; box < this.size; box++) {
+			if (isMatch[this.name[box]])
 				boxes.push(box);
-				box = this.end[box];
-			} else {
-				box++;
-			}
 		}
 		return boxes;
 	}
 
-	// The names from `box` towards the root, up to and with `last`.
-	namesDown(box, last = ROOT) {
+	// The same without those that another of them calls.
+	outermost(isMatch) {
+		let end = ROOT;
+		return this.every(isMatch).filter(box => box >= end && (end = this.end[box]));
+	}
+
+	totalOf(boxes) {
+		return boxes.reduce((sums, box) => this.total(box, sums), this.addStacks({}, 0, 0));
+	}
+
+	selfOf(boxes) {
+		return boxes.reduce((sums, box) => this.self(box, sums), this.addStacks({}, 0, 0));
+	}
+
+	heaviestOf(boxes) {
+		return boxes.reduce((best, box) => this.total(box).value > this.total(best).value ? box : best);
+	}
+
+	// The names from the root to `box`.
+	pathTo(box) {
 		const names = [];
-		for (; box !== ROOT && box >= last; box = this.parent[box])
-			names.push(this.name[box]);
-		return names;
+		for (; box !== ROOT; box = this.parent[box])
+			names.push(this.names[this.name[box]]);
+		return names.reverse();
 	}
 }
 

@@ -12,8 +12,9 @@ function waitRow({ time, waiter, place, holder, holderPlace, others, isRoutine }
 		       waitPlace(`${waiter} in`, place), waitPlace(holder ?? "", holderPlace));
 }
 
+const hasWaits = ({ groups, dropped }) => groups.length > 0 || Boolean(dropped);
+
 function showWaits({ groups, dropped }) {
-	byId("waits").hidden = !groups.length && !dropped;
 	byId("wait-rows").replaceChildren(...groups.map(waitRow));
 	byId("waits-rest").textContent = dropped ?? "";
 }

@@ -20,7 +20,8 @@ struct engine {
 	const struct capture_options *options;
 	struct process_context *context;
 	struct ring_reader *reader;
-	const char *target; /* in words, for messages */
+	const char *target;   /* in words, for messages */
+	_Atomic u64 start_ns; /* 0 until it has started */
 };
 
 struct engine_type {
@@ -38,6 +39,7 @@ struct engine_type {
 	bool loads_every_file;	   /* when it is mapped, and not when a stack first needs it */
 	bool starts_command_first; /* a command is held at its exec until the engine has started */
 	bool polls_jvms; /* it needs a JVM as soon as that runs, with or without a stack */
+	bool needs_jvms; /* it sees nothing of a process until its JVM has been read */
 
 	/* The start, in this order, on the main thread. */
 

@@ -37,15 +37,20 @@ static void on_file_loaded(struct process *process, struct task *task)
 }
 
 /* Most files are loaded when a stack first needs them. A JVM's always is, and it takes longest. */
-static void note_mapping(struct process *process, const struct mapping *mapping, bool load_now)
+static void note_mapping(struct process *process, const struct mapping *mapping, bool load_now,
+			 u64 time_ns)
 {
-	if (mapping->lost_name && strcmp(mapping->lost_name, JVM_LIBRARY) == 0)
+	if (mapping->lost_name && strcmp(mapping->lost_name, JVM_LIBRARY) == 0) {
 		PROCESS_CALL(process, on_jvm_obstacle, "its " JVM_LIBRARY " can't be opened");
+		if (!process_libjvm(process))
+			process_expect_jvm(process, time_ns);
+	}
 	if (!mapping->file)
 		return;
 	if (!process_libjvm(process) &&
 	    strcmp(file_module(mapping->file)->name, JVM_LIBRARY) == 0) {
 		process->hosted_jvm = hosted_jvm_new(mapping->file, mapping->bias);
+		process_expect_jvm(process, time_ns);
 		process->libjvm_is_loading = true;
 		__atomic_add_fetch(&process->context->loading_jvms, 1, __ATOMIC_RELAXED);
 		load_now = true;
@@ -66,7 +71,7 @@ static void on_mapping(struct process *process, struct task *task)
 
 	if (!mapping)
 		return;
-	note_mapping(process, mapping, false);
+	note_mapping(process, mapping, false, task->mapped_ns);
 	process_publish(process);
 }
 
@@ -91,7 +96,7 @@ static void on_read_mappings(struct process *process, struct task *task)
 	address_space_put(process->space);
 	process->space = space;
 	vec_for_each(mapping, &space->mappings)
-		note_mapping(process, mapping, task->number);
+		note_mapping(process, mapping, task->number, 0);
 	process_publish(process);
 }
 
@@ -102,7 +107,7 @@ void process_read_mappings(struct process *process, bool prepare)
 		process_post(process, on_read_mappings, prepare);
 }
 
-void process_add_mapping(struct process *process, const struct mapped_file *mapped)
+void process_add_mapping(struct process *process, const struct mapped_file *mapped, u64 time_ns)
 {
 	size_t size = strlen(mapped->path) + 1;
 
@@ -114,6 +119,7 @@ void process_add_mapping(struct process *process, const struct mapped_file *mapp
 	struct task *task = task_new(process, on_mapping, mapped->path, size);
 
 	task->mapped = *mapped;
+	task->mapped_ns = time_ns;
 	work_queue_post(process->queue, &task->job);
 }
 
@@ -144,6 +150,7 @@ static void on_end(struct process *process, struct task *task)
 	(void)task;
 	process->has_ended = true;
 	process_clear_pauses(process);
+	process_stop_expecting_jvm(process);
 	if (process->waiting_stacks && hosted_jvm_is_starting(process->hosted_jvm))
 		process_await_file(process, process_libjvm(process));
 }

@@ -29,6 +29,7 @@ struct process_context {
 	struct engine *engine;
 	u64 end_ns;	    /* set before process_end_pauses() */
 	u32 loading_jvms;   /* processes whose libjvm is still being read */
+	u32 late_jvms;	    /* of which the engine missed the beginning */
 	u64 unplaced_value; /* of the samples that are not yet in the collector */
 };
 
@@ -43,7 +44,7 @@ void process_end(struct process *process);
 void process_set_serial(struct process *process, u32 serial);
 /* Reads its mappings from /proc; with @prepare, also loads all its files and finds its JVM. */
 void process_read_mappings(struct process *process, bool prepare);
-void process_add_mapping(struct process *process, const struct mapped_file *mapped);
+void process_add_mapping(struct process *process, const struct mapped_file *mapped, u64 time_ns);
 void process_add_stack(struct process *process, const struct stack_record *record, size_t size);
 void process_add_pause_record(struct process *process, const void *record, size_t size);
 /* The capture has ended at the context's end_ns, so a pause that goes on counts up to then. */

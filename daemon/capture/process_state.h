@@ -20,7 +20,10 @@ struct task {
 	union {
 		u32 number;
 		struct process *child;
-		struct mapped_file mapped;
+		struct {
+			struct mapped_file mapped;
+			u64 mapped_ns;
+		};
 		struct {
 			struct address_space *space; /* as it was, once the stack waits */
 			struct task *prev, *next;
@@ -50,7 +53,10 @@ struct process {
 	struct hosted_jvm *hosted_jvm; /* NULL unless it has mapped a libjvm */
 	bool libjvm_is_loading;	       /* so it counts in the context's loading_jvms */
 	bool jvm_needs_poll;	       /* shared with the thread that posts */
-	bool jvm_is_parents; /* it was forked from a running JVM, whose threads it lacks */
+	u64 libjvm_mapped_ns; /* or earlier; 0 unless the engine needs a JVM and has yet to see it
+			       */
+	u64 jvm_unstarted_ns; /* when its JVM was last found not to have started */
+	bool jvm_is_parents;  /* it was forked from a running JVM, whose threads it lacks */
 	struct process_pauses *pauses; /* NULL until its JVM has been read, or given up on */
 	void *engine_state;
 
@@ -114,6 +120,10 @@ bool process_find_jvm(struct process *process, u64 time_ns);
 bool process_hold_for_jvm(struct process *process, u64 time_ns);
 /* If the engine polls JVMs, looks for the JVM and calls the engine's update_jvm(). */
 void process_update_jvm(struct process *process);
+/* It has mapped a libjvm at @time_ns, or if that is 0, at any time since its birth. */
+void process_expect_jvm(struct process *process, u64 time_ns);
+/* The engine sees its JVM from now on, or never will. Warns if it has missed any of its work. */
+void process_stop_expecting_jvm(struct process *process);
 
 /* process_stacks.c */
 /* Names the stack_record in @task, or keeps the task until the file that it needs is loaded. */

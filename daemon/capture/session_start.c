@@ -123,7 +123,8 @@ static int add_targets(struct session *session, struct error *err)
 					       WATCH_CHILDREN, false, err) < 0)
 		return err->code;
 	if (session->launch.pid)
-		preload_jvm_of(session->context.files, session->launch.program);
+		preload_jvm_of(session->context.files, session->options.command,
+			       session->engine->type->needs_jvms);
 	workers_wake(session->context.workers);
 	return 0;
 }
@@ -188,6 +189,7 @@ static int start_engine(struct session *session, struct error *err)
 	       !options->await_start(options->start_context, START_ROUND_MS))
 		ring_reader_read(&session->reader);
 	timers_start(&session->timers);
+	engine->start_ns = now_ns();
 	ENGINE_CALL(engine, start, engine);
 	return 0;
 }

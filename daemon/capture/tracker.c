@@ -130,7 +130,7 @@ static void on_mmap_event(const struct mmap_event *event, void *context)
 		break;
 	case MMAP_EVENT_MAPPING:
 		if (tracked)
-			process_add_mapping(tracked->process, &event->mapping);
+			process_add_mapping(tracked->process, &event->mapping, event->time_ns);
 		break;
 	case MMAP_EVENT_LOST:
 		log_debug("records of new mappings were lost; reading all again");

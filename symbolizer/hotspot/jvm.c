@@ -64,6 +64,18 @@ int jvm_open(const struct target *target, const struct module *libjvm, u64 bias,
 	return 0;
 }
 
+/*
+ * The first three threads are main, the reference handler and the finalizer. Threads::create_vm()
+ * (runtime/threads.cpp) starts more before it runs an agent's Java code or returns.
+ */
+bool jvm_is_bootstrapping(const struct jvm *jvm)
+{
+	u64 address = vmstructs_optional(&jvm->structs, "Threads::_number_of_threads");
+	u64 count = address ? target_read_uint(jvm->target, address, 4) : 0;
+
+	return count && count <= 3;
+}
+
 static void unpin_all(struct jvm *jvm)
 {
 	nmethods_clear(jvm);

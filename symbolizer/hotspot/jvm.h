@@ -33,6 +33,8 @@ bool jvm_keep_signatures(struct jvm *jvm);
 const char *jvm_version(const struct jvm *jvm);
 /* What can't be read of this JVM, as "it has no usable X, so Y". NULL past the last. */
 const char *jvm_gap(const struct jvm *jvm, size_t index);
+/* True only if it is too early for any code of its program to have run. */
+bool jvm_is_bootstrapping(const struct jvm *jvm);
 bool jvm_has_virtual_threads(const struct jvm *jvm);
 /* Complete but for the id of the interpreter's table. */
 const struct hotspot_layout *jvm_layout(const struct jvm *jvm);

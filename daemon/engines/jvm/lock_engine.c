@@ -94,6 +94,7 @@ static bool wants_sleeper(struct process *process, const struct stack_record *re
 const struct engine_type lock_engine_type = {
 	WAIT_ENGINE_COMMON,
 	.state_bytes = sizeof(struct lock_engine),
+	.needs_jvms = true,
 	.configure = configure,
 	.init = init,
 	.take_record = take_record,

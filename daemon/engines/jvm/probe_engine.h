@@ -60,7 +60,7 @@ void jvm_probes_clear(struct jvm_probes *probes, const struct process *process);
 /* The part of a struct engine_type that is the same for all such engines. */
 #define PROBE_ENGINE_COMMON                                                         \
 	.default_budget = DEFAULT_JVM_PROBE_BUDGET, .privileges = PRIVILEGES_PROBE, \
-	.awaits_files = true, .polls_jvms = true, .prepare = probe_engine_prepare,  \
-	.close = guard_end, .add_progress = probe_engine_add_progress,              \
-	.outage_ns = guard_outage_ns, .check = probe_engine_check,                  \
-	.on_jvm_obstacle = probe_engine_on_jvm_obstacle
+	.awaits_files = true, .polls_jvms = true, .needs_jvms = true,               \
+	.prepare = probe_engine_prepare, .close = guard_end,                        \
+	.add_progress = probe_engine_add_progress, .outage_ns = guard_outage_ns,    \
+	.check = probe_engine_check, .on_jvm_obstacle = probe_engine_on_jvm_obstacle

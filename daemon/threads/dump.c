@@ -161,8 +161,8 @@ static void note_gaps(struct dumper *dumper)
 		   "the wait is for a class to be initialized; look for the threads in <clinit>");
 }
 
-int thread_dump_take(u32 pid, bool is_quick, struct progress *progress, struct thread_dump *dump,
-		     struct error *err)
+int thread_dump_take(u32 pid, struct dump_options options, struct progress *progress,
+		     struct thread_dump *dump, struct error *err)
 {
 	struct dumper *dumper = xcalloc(1, sizeof(*dumper));
 
@@ -171,14 +171,16 @@ int thread_dump_take(u32 pid, bool is_quick, struct progress *progress, struct t
 	dumper->progress = progress;
 	if (open_dumper(dumper, err) < 0)
 		return err->code;
+	if (options.keeps_signatures && !jvm_keep_signatures(walks_jvm(dumper->walks)))
+		dumper_note(dumper, "The parameter types of this JVM's methods can't be read.");
 	dump->is_collecting = lasts(dumper, is_collecting);
 	/* The search comes first, so that the stacks of platform threads are close to each other.
 	 */
-	if (dumper->objects && !is_quick)
+	if (dumper->objects && !options.is_quick)
 		virtual_threads_search(dumper);
 	else if (jvm_has_virtual_threads(walks_jvm(dumper->walks)))
 		dump->may_miss_deadlock = true;
-	if (is_quick)
+	if (options.is_quick)
 		dumper_note(dumper,
 			    "--quick leaves out unmounted virtual threads, and the locks of "
 			    "java.util.concurrent that no thread waits for.");

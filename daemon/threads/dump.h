@@ -87,13 +87,17 @@ struct thread_dump {
 	struct dumper *dumper; /* which keeps the names of classes */
 };
 
+struct dump_options {
+	bool is_quick; /* it does not search the heap */
+	bool keeps_signatures;
+};
+
 /*
- * It may block on the target, so run it on a worker. With @is_quick it does not search the heap.
- * Cancelling @progress ends only that search. The dump lasts until the program ends, as do the
- * workers that load its files.
+ * It may block on the target, so run it on a worker. Cancelling @progress ends only the search of
+ * the heap. The dump lasts until the program ends, as do the workers that load its files.
  */
-int thread_dump_take(u32 pid, bool is_quick, struct progress *progress, struct thread_dump *dump,
-		     struct error *err);
+int thread_dump_take(u32 pid, struct dump_options options, struct progress *progress,
+		     struct thread_dump *dump, struct error *err);
 
 /* As Thread.State has it. NULL if it is none of Java's threads, or can't be read. */
 const char *thread_state_name(const struct dump_thread *thread);

@@ -39,7 +39,8 @@ static char *stack_text(const struct stack_table *table, u32 stack)
 	for (u32 i = depth; i--;) {
 		const struct dump_frame *frame = stack_frame(table, stack, i);
 		SCOPED(free)
-		char *name = xasprintf(frame->line ? "%s:%u" : "%s", frame->name, frame->line);
+		char *name = xasprintf(frame->line ? "%s%s:%u" : "%s%s", frame->name,
+				       frame->parameters, frame->line);
 
 		write_text(out, i + 1 < depth ? "," : "", name);
 	}

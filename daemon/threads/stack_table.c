@@ -1,6 +1,7 @@
 #include "daemon/threads/stack_table.h"
 
 #include "common/text.h"
+#include "symbolizer/hotspot/descriptors.h"
 
 #define MAX_DEPTH_SUM (64 << 20)
 
@@ -8,7 +9,7 @@ static bool frames_are_equal(const struct dump_frame *a, const struct dump_frame
 {
 	return a->line == b->line && a->kind == b->kind &&
 	       a->is_native_method == b->is_native_method && strcmp(a->name, b->name) == 0 &&
-	       strcmp(a->file, b->file) == 0;
+	       strcmp(a->file, b->file) == 0 && strcmp(a->parameters, b->parameters) == 0;
 }
 
 u32 stack_table_add_frame(struct stack_table *table, const struct named_frame *frame,
@@ -16,7 +17,14 @@ u32 stack_table_add_frame(struct stack_table *table, const struct named_frame *f
 {
 	SCOPED(free) char *name = text_dup_printable(frame->name);
 	SCOPED(free) char *file = text_dup_printable(basename(frame->file));
-	struct dump_frame fresh = { name, file, frame->line,
+	SCOPED(free) char *parameters = descriptor_parameters(frame->signature) ?: xstrdup("");
+
+	text_make_printable(parameters);
+
+	struct dump_frame fresh = { name,
+				    file,
+				    parameters,
+				    frame->line,
 				    frame_kind_is_java(frame->kind) ? FRAME_JAVA : frame->kind,
 				    is_native_method };
 	u32 hash = id_hash(name, strlen(name)) + frame->line;
@@ -27,6 +35,7 @@ u32 stack_table_add_frame(struct stack_table *table, const struct named_frame *f
 		return known;
 	fresh.name = MOVE(name);
 	fresh.file = MOVE(file);
+	fresh.parameters = MOVE(parameters);
 	id_table_add(&table->frame_ids, hash, table->frames.count);
 	vec_push(&table->frames, fresh);
 	return table->frames.count - 1;

@@ -8,6 +8,7 @@
 /* It makes no difference here how a Java method runs, so its kind is FRAME_JAVA. */
 struct dump_frame {
 	char *name, *file; /* printable; the file has no folders */
+	char *parameters;  /* as "(int,byte[])", or empty */
 	u32 line;
 	enum frame_kind kind;
 	bool is_native_method;

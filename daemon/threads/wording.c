@@ -13,6 +13,7 @@ void wording_frame(FILE *out, const struct dump_frame *frame)
 		return;
 	}
 	write_dotted(out, frame->name);
+	write_dotted(out, frame->parameters);
 	if (frame->is_native_method || !frame->file[0])
 		fputs(frame->is_native_method ? "(Native Method)" : "(Unknown Source)", out);
 	else if (frame->line)

@@ -1,11 +1,13 @@
 """--signatures tells overloads apart."""
 
+import re
 from pathlib import Path
 
 import pytest
 
 from harness import mixstack
 from harness.consumers import go_pprof
+from harness.thread_dump import by_name, json_dump, text_dump
 from harness.workload import start_java
 
 pytestmark = pytest.mark.untimed
@@ -41,13 +43,18 @@ def test_input_without_them_gets_a_warning(tmp_path):
     assert result.stdout == "app/Codec.encode 1\n" and "were not recorded" in result.stderr
 
 
-def test_leaks_top_and_perfmap_take_the_flag(one_jdk):
+def test_leaks_top_threads_and_perfmap_take_the_flag(one_jdk):
     with start_java(one_jdk, "UnsafeLeak", "-Xbatch") as jvm:
         perf_map = Path(f"/tmp/perf-{jvm.pid}.map")
         assert mixstack.run("perfmap", jvm.pid, "--signatures").status == 0
         names = perf_map.read_text()
         perf_map.unlink()
         assert " workloads/UnsafeLeak.compiledGrow(long)\n" in names
+        assert re.search(r"\tat workloads.UnsafeLeak.main\(java.lang.String\[]\)\(UnsafeLeak.java:",
+                         text_dump(jvm, "--signatures", "--quick"))
+        frames = by_name(json_dump(jvm, "--signatures", "--quick"))["main"]["frames"]
+        assert any(frame.startswith("workloads/Commands.serve(workloads/Commands$Handler):")
+                   for frame in frames), frames
         with mixstack.leaks(jvm, *mixstack.EVERY_BLOCK, "--signatures") as capture:
             jvm.run("leakDirectly", 10, 1 << 20)
             assert "workloads/UnsafeLeak.leakDirectly(int,int)" in capture.stop().profile.frames

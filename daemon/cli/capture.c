@@ -110,7 +110,7 @@ static int record_one(const struct capture_request *request, struct output *outp
 	int written = output_write(output, profile, &request->result.view, &err);
 	struct own_cost cost = summary_own_cost(profile, last.walking_ns + last.probe_ns);
 
-	summary_print_result(profile, &cost);
+	summary_print_result(profile, &request->result.view, &cost);
 	summary_print_pauses(profile);
 	summary_print_cost(&cost);
 	if (written < 0)
@@ -141,7 +141,7 @@ static int record_several(const struct capture_request *request, struct output *
 
 	int written = output_write_several(output, &profiles, &request->result.view, &err);
 
-	capture_group_print_end(group, &profiles);
+	capture_group_print_end(group, &profiles, &request->result.view);
 	if (written < 0)
 		rescue(request, &profiles, spare_path, &err);
 	else

@@ -367,7 +367,8 @@ profile_list capture_group_run(struct capture_group *group)
 	return profiles;
 }
 
-void capture_group_print_end(const struct capture_group *group, const profile_list *profiles)
+void capture_group_print_end(const struct capture_group *group, const profile_list *profiles,
+			     const struct view_options *options)
 {
 	struct own_cost sum = summary_own_cost(NULL, 0);
 	size_t index = 0;
@@ -378,7 +379,7 @@ void capture_group_print_end(const struct capture_group *group, const profile_li
 		if (member->failure.code)
 			continue;
 		log_set_subject(event_type(member->event)->name);
-		summary_print_result(profiles->items[index++], cost);
+		summary_print_result(profiles->items[index++], options, cost);
 		sum.cpu_ns += cost->cpu_ns;
 		sum.walking_ns += cost->walking_ns;
 		sum.resident_bytes += cost->resident_bytes;

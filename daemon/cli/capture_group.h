@@ -21,6 +21,7 @@ bool capture_group_start(const struct capture_request *request, struct capture_g
  */
 profile_list capture_group_run(struct capture_group *group);
 /* Tells the user how it went. @profiles are those that capture_group_run() gave. */
-void capture_group_print_end(const struct capture_group *group, const profile_list *profiles);
+void capture_group_print_end(const struct capture_group *group, const profile_list *profiles,
+			     const struct view_options *options);
 /* As session_close(), and frees it. */
 int capture_group_close(struct capture_group *group);

@@ -225,7 +225,8 @@ struct own_cost summary_own_cost(const struct profile *profile, u64 walking_ns)
 				  walking_ns, totals.count - totals.lost_count };
 }
 
-void summary_print_result(const struct profile *profile, const struct own_cost *cost)
+void summary_print_result(const struct profile *profile, const struct view_options *options,
+			  const struct own_cost *cost)
 {
 	const struct profile_info *info = profile_info(profile);
 	struct profile_totals totals = profile_totals(profile);
@@ -235,7 +236,7 @@ void summary_print_result(const struct profile *profile, const struct own_cost *
 	SCOPED(free) char *pauses = event_fact_pauses(info);
 	SCOPED(free) char *stops = event_fact_stops(info);
 	SCOPED(free) char *whole = describe_whole(totals);
-	SCOPED(free) char *longest = wait_report_longest(profile);
+	SCOPED(free) char *longest = wait_report_longest(profile, *options);
 
 	log_info("%s %s%s, %s lost", what, text_duration(info->duration_ns).text, whole,
 		 totals.lost ? amount(info, totals.lost).text : "none");

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/capture/session.h"
+#include "daemon/profile/view.h"
 
 #define SUMMARY_PROGRESS_NS (500 * NS_PER_MS)
 
@@ -18,7 +19,8 @@ void summary_print_backoff(struct session_progress progress);
 void summary_print_progress(const struct profile_info *info, struct session_progress progress);
 /* Of this process so far. @profile may be NULL. */
 struct own_cost summary_own_cost(const struct profile *profile, u64 walking_ns);
-void summary_print_result(const struct profile *profile, const struct own_cost *cost);
+void summary_print_result(const struct profile *profile, const struct view_options *options,
+			  const struct own_cost *cost);
 /* The pauses and the throttling, which all profiles of one capture share. */
 void summary_print_pauses(const struct profile *profile);
 void summary_print_cost(const struct own_cost *cost);

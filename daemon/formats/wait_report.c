@@ -23,7 +23,7 @@ static void write_group(FILE *out, const struct view *view, const struct wait_gr
 	SCOPED(free) char *time = wait_fact_time(view, group);
 	SCOPED(free) char *waiter = wait_fact_waiter(view, group);
 	SCOPED(free) char *holder = wait_fact_holder(group);
-	SCOPED(free) char *others = wait_fact_others(group);
+	SCOPED(free) char *others = wait_fact_others(view, group);
 
 	fprintf(out, "\n%3zu. %s\n     %s in\n", rank, time, waiter);
 	write_place(out, &group->place);
@@ -53,22 +53,18 @@ static void write_in_line(FILE *out, const struct view *view, const struct wait_
 	write_call(out, &group->holder_place);
 }
 
-char *wait_report_longest(const struct profile *profile)
+char *wait_report_longest(const struct profile *profile, struct view_options options)
 {
-	const struct long_wait *longest = NULL;
+	if (!profile_long_waits(profile)->waits.count)
+		return NULL;
+	options.only_waits = true;
 
-	vec_for_each(wait, &profile_long_waits(profile)->waits)
-		longest = !longest || long_waits_compare(wait, longest) < 0 ? wait : longest;
-	if (!longest || longest->is_routine)
+	SCOPED(view) struct view *view = view_new(profile, &options);
+	struct error ignored;
+
+	if (view_check(view, &ignored) < 0 || !view->wait_count || view->waits->wait->is_routine)
 		return NULL;
 
-	/* A view of the whole profile could take long to make. */
-	SCOPED(profile) struct profile *alone = profile_new(profile_info(profile)->event);
-
-	*profile_info(alone) = *profile_info(profile);
-	profile_copy_long_wait(alone, profile, longest);
-
-	SCOPED(view) struct view *view = view_new(alone, &(struct view_options){ 0 });
 	SCOPED(wait_groups) wait_group_list groups = wait_groups_of(view);
 	char *text;
 	size_t size;
@@ -193,7 +189,7 @@ json_t *wait_report_for_page(const struct view *view)
 		SCOPED(free) char *time = wait_fact_time(view, group);
 		SCOPED(free) char *waiter = wait_fact_waiter(view, group);
 		SCOPED(free) char *holder = wait_fact_holder(group);
-		SCOPED(free) char *others = wait_fact_others(group);
+		SCOPED(free) char *others = wait_fact_others(view, group);
 
 		json_array_append_new(
 			list, json_pack("{ss ss so ss? so ss? sb}", "time", time, "waiter", waiter,

@@ -7,8 +7,8 @@
 
 /* Writes nothing if there are none. */
 void wait_report_write(FILE *out, const struct view *view);
-/* One line on the longest wait of @profile that is not routine, or NULL. The caller frees it. */
-char *wait_report_longest(const struct profile *profile);
+/* One line on the longest wait that passes the filters and is not routine, or NULL. To be freed. */
+char *wait_report_longest(const struct profile *profile, struct view_options options);
 /* Adds the keys of the JSON format to @object, if the event has such waits. */
 void wait_report_put(json_t *object, const struct view *view);
 /* What page/waits.js shows. */

@@ -48,6 +48,7 @@ struct profile *java_stacks_of(const struct profile *profile)
 	for (size_t id = 0; (frame = profile_frame(profile, id)); id++)
 		vec_push(&roles, role_of(frame));
 	*profile_info(copy) = *profile_info(profile);
+	profile_long_waits(copy)->keeps_alike = true;
 	profile_merge_trimmed(copy, profile, mark_jvm_frames, roles.items);
 	vec_free(&roles);
 	return copy;

@@ -102,6 +102,26 @@ static void add_notes(struct profile *part, const struct profile *whole, u64 unt
 				     profile_totals(part).lost);
 }
 
+/* These have no times. */
+static void share_totals(struct profile *part, const struct profile_info *whole)
+{
+	struct profile_info *info = profile_info(part);
+	u64 span_ns = profile_span_ns(whole);
+	SCOPED(free)
+	char *outage = xasprintf(
+		OF_THE_WHOLE
+		"the probes were off for %s at unknown times; this part is given an even share",
+		text_duration(whole->paused_ns + whole->stopped_ns).text);
+
+	info->paused_ns = (unsigned __int128)whole->paused_ns * info->duration_ns / span_ns;
+	info->stopped_ns = (unsigned __int128)whole->stopped_ns * info->duration_ns / span_ns;
+	if (whole->paused_ns || whole->stopped_ns)
+		profile_add_note(part, outage);
+	if (whole->safepoints.count)
+		profile_add_note(part, "the count of safepoints and their delays are those of the "
+				       "whole recording");
+}
+
 /* Samples that are taken just as the capture starts or stops count with the first or last part. */
 static struct profile *cut(const struct profile *whole, u64 from_ns, u64 to_ns)
 {
@@ -124,6 +144,7 @@ static struct profile *cut(const struct profile *whole, u64 from_ns, u64 to_ns)
 		else if (inside.value || inside.count)
 			add_entry(part, whole, ids, &inside);
 	}
+	profile_long_waits(part)->keeps_alike = true;
 	vec_for_each(wait, &profile_long_waits(whole)->waits)
 		if (long_wait_overlaps(wait, low_ns, high_ns))
 			profile_copy_long_wait(part, whole, wait);
@@ -133,6 +154,7 @@ static struct profile *cut(const struct profile *whole, u64 from_ns, u64 to_ns)
 	profile_info(part)->start_unix_ns = from_ns;
 	profile_info(part)->duration_ns = to_ns - from_ns;
 	profile_info(part)->gap_ns = 0;
+	share_totals(part, info);
 	add_notes(part, whole, untimed_value);
 	note_cut_pools(part, whole, low_ns, high_ns);
 	return part;

@@ -265,7 +265,7 @@ static void merge_source(struct builder *builder, struct view_source *source)
 static void merge_samples(struct builder *builder)
 {
 	struct view *view = builder->view;
-	size_t count = profile_sample_count(view->profile);
+	size_t count = builder->options->only_waits ? 0 : profile_sample_count(view->profile);
 
 	name_frames(builder, view->profile);
 	view->source_pool = xcalloc(count, sizeof(*view->source_pool));

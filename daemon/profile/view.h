@@ -27,6 +27,7 @@ struct view_options {
 	bool by_total;	 /* --sort total */
 	bool count;	 /* --count: weigh leaks by blocks, not bytes */
 	bool absolute;	 /* --absolute: a diff is not normalized */
+	bool only_waits; /* it has no stacks, which can take long to merge */
 	bool by_service; /* several processes have their groups as roots, and not their names */
 	/* A stack stays if a frame matches some -I, or there is none, and no frame matches a -X. */
 	struct view_filter filters[VIEW_MAX_FILTERS];

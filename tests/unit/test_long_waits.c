@@ -1,5 +1,8 @@
 #include "daemon/engines/waits/estimates.h"
 #include "daemon/formats/pprof/pprof.h"
+#include "daemon/formats/wait_report.h"
+#include "daemon/profile/time_range.h"
+#include "tests/unit/profile_fixture.h"
 #include "tests/unit/support/unit.h"
 
 #define START_NS (1700000000 * NS_PER_S)
@@ -87,6 +90,69 @@ TEST(wait_that_spans_two_windows_is_one_after_a_merge_and_in_pprof)
 	assert_string_equal(profile_frame(read, wait->holder.frames[0])->name, "place0");
 }
 
+TEST(summary_names_the_longest_wait_that_the_filters_keep)
+{
+	static const struct {
+		struct view_filter filter;
+		const char *want;
+	} cases[] = {
+		{ { "place", false }, "900 ms" }, { { "place1", false }, "300 ms" },
+		{ { "place0", true }, "300 ms" }, { { "place2", false }, "none" },
+		{ { "place", true }, "none" },
+	};
+	SCOPED(profile) struct profile *profile = profile_new(EVENT_OFFCPU);
+
+	add_wait(profile, 0, 1, 0, 900, (struct long_wait){ 0 });
+	add_wait(profile, 1, 2, 0, 300, (struct long_wait){ 0 });
+	add_wait(profile, 2, 3, 0, 5000, (struct long_wait){ .is_routine = true });
+	for (size_t i = 0; i < ARRAY_SIZE(cases); i++) {
+		struct view_options options = { .filters = { cases[i].filter }, .filter_count = 1 };
+		SCOPED(free) char *line = wait_report_longest(profile, options);
+
+		if (!text_starts_with(line ?: "none", cases[i].want))
+			fail_msg("%s: got %s, want %s", cases[i].filter.pattern, line ?: "none",
+				 cases[i].want);
+	}
+}
+
+TEST(waits_that_overlap_are_one_stall)
+{
+	SCOPED(profile) struct profile *profile = profile_new(EVENT_OFFCPU);
+
+	for (u32 stall = 0; stall < 2; stall++)
+		for (u32 tid = 1; tid <= 4; tid++)
+			add_wait(profile, 0, tid, 7000ULL * stall + tid, 300 - 100 * stall - tid,
+				 (struct long_wait){ 0 });
+
+	SCOPED(free)
+	char *text = fixture_render(profile, (struct view_options){ 0 }, wait_report_write);
+
+	assert_contains(text,
+			"     3 more waits at the same time. 1 more stall like it: 199 ms from ");
+}
+
+TEST(part_of_a_recording_keeps_all_its_waits_and_its_share_of_the_outages)
+{
+	SCOPED(profile) struct profile *sum = profile_new(EVENT_OFFCPU);
+	SCOPED(profile) struct profile *part = NULL;
+	struct error err;
+
+	*profile_info(sum) =
+		(struct profile_info){ EVENT_OFFCPU, .start_unix_ns = START_NS,
+				       .duration_ns = 100 * NS_PER_S, .paused_ns = 20 * NS_PER_S };
+	profile_start_log(sum, 64, 1);
+	profile_long_waits(sum)->keeps_alike = true;
+	for (u32 tid = 1; tid <= 2 * LONG_WAITS_PER_STACK; tid++)
+		add_wait(sum, 0, tid, 0, 300, (struct long_wait){ 0 });
+	assert_int_equal(time_range_cut(sum, (struct time_range){ .to = "10s" }, &part, &err), 0);
+
+	SCOPED(view) struct view *view = view_new(part, &(struct view_options){ .java = true });
+
+	assert_int_equal(view->wait_count, 2 * LONG_WAITS_PER_STACK);
+	assert_int_equal(profile_info(part)->paused_ns, 2 * NS_PER_S);
+	assert_contains(profile_note(part, 0), "the probes were off for 20.0 s");
+}
+
 static struct timed_sample sum_within(const struct sample_log *log, u64 from_ns, u64 to_ns)
 {
 	struct timed_sample sum = { 0 };
@@ -171,6 +237,10 @@ int main(void)
 		cmocka_unit_test(
 			wait_like_a_routine_one_at_the_same_place_is_routine_but_an_outlier_is_not),
 		cmocka_unit_test(wait_that_spans_two_windows_is_one_after_a_merge_and_in_pprof),
+		cmocka_unit_test(summary_names_the_longest_wait_that_the_filters_keep),
+		cmocka_unit_test(waits_that_overlap_are_one_stall),
+		cmocka_unit_test(
+			part_of_a_recording_keeps_all_its_waits_and_its_share_of_the_outages),
 		cmocka_unit_test(full_log_keeps_its_totals_and_the_exact_time_of_a_rare_wait),
 		cmocka_unit_test(pool_keeps_the_gap_between_two_bursts_of_waits),
 	};

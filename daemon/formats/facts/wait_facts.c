@@ -1,8 +1,7 @@
 #include "daemon/formats/facts/wait_facts.h"
 
-#include <time.h>
-
 #include "common/text.h"
+#include "daemon/formats/facts/pause_facts.h"
 #include "daemon/profile/frame_owner.h"
 #include "daemon/profile/service_name.h"
 
@@ -105,18 +104,6 @@ void scoped_wait_groups(wait_group_list *groups)
 	vec_free(groups);
 }
 
-static struct short_text clock_text(u64 unix_ns)
-{
-	time_t seconds = (time_t)(unix_ns / NS_PER_S);
-	struct short_text out;
-	struct tm local = { 0 };
-
-	localtime_r(&seconds, &local);
-	snprintf(out.text, sizeof(out.text), "%02u:%02u:%02u.%03llu", (u8)local.tm_hour,
-		 (u8)local.tm_min, (u8)local.tm_sec, unix_ns % NS_PER_S / NS_PER_MS);
-	return out;
-}
-
 char *wait_fact_time(const struct view *view, const struct wait_group *group)
 {
 	const struct long_wait *wait = group->waits.items[0]->wait;
@@ -127,10 +114,11 @@ char *wait_fact_time(const struct view *view, const struct wait_group *group)
 			? xstrdup("")
 			: xasprintf(" (%.1f s in)", (double)(wait->unix_ns - start_ns) / NS_PER_S);
 
-	return xasprintf(
-		"%s%s from %s%s%s%s", wait->began_earlier || wait->goes_on ? "at least " : "",
-		text_duration(wait->duration_ns).text, wait->began_earlier ? "before " : "",
-		clock_text(wait->unix_ns).text, offset, wait->goes_on ? ", and not over" : "");
+	return xasprintf("%s%s from %s%s%s%s",
+			 wait->began_earlier || wait->goes_on ? "at least " : "",
+			 text_duration(wait->duration_ns).text,
+			 wait->began_earlier ? "before " : "", pause_fact_clock(wait->unix_ns).text,
+			 offset, wait->goes_on ? ", and not over" : "");
 }
 
 char *wait_fact_waiter(const struct view *view, const struct wait_group *group)
@@ -172,37 +160,63 @@ char *wait_fact_holder(const struct wait_group *group)
 			 group->holder_place.count ? "which was in" : "whose stack is not known");
 }
 
-char *wait_fact_others(const struct wait_group *group)
-{
-	const struct long_wait *told[OTHER_MOMENTS + 1] = { group->waits.items[0]->wait };
-	size_t count = group->waits.count - 1, told_count = 1, size;
-	char *text;
+/* Waits that overlap are one stall. It is told by the longest of them. */
+struct stall {
+	const struct long_wait *longest;
+	size_t wait_count;
+};
 
-	if (!count)
+typedef VEC(struct stall) stall_list;
+
+static stall_list stalls_of(const struct wait_group *group)
+{
+	stall_list stalls = { 0 };
+
+	vec_for_each(shown, &group->waits) {
+		const struct long_wait *wait = (*shown)->wait;
+		size_t index = 0;
+
+		while (index < stalls.count &&
+		       !long_wait_overlaps(stalls.items[index].longest, wait->unix_ns,
+					   long_wait_end_ns(wait)))
+			index++;
+		if (index == stalls.count)
+			vec_push(&stalls, { .longest = wait });
+		stalls.items[index].wait_count++;
+	}
+	return stalls;
+}
+
+static void write_other_stalls(FILE *out, const stall_list *stalls, bool may_be_more)
+{
+	size_t count = stalls->count - 1;
+
+	fprintf(out, "%s%zu more stall%s like it%s", may_be_more ? "At least " : "", count,
+		count == 1 ? "" : "s", count > OTHER_MOMENTS ? ", such as" : ":");
+	for (size_t i = 1; i <= MIN(count, OTHER_MOMENTS); i++)
+		fprintf(out, "%s %s from %s", i > 1 ? "," : "",
+			text_duration(stalls->items[i].longest->duration_ns).text,
+			pause_fact_clock(stalls->items[i].longest->unix_ns).text);
+}
+
+char *wait_fact_others(const struct view *view, const struct wait_group *group)
+{
+	if (group->waits.count == 1)
 		return NULL;
 
+	stall_list stalls = stalls_of(group);
+	size_t fellows = stalls.items[0].wait_count - 1, size;
+	bool may_be_more = profile_long_waits(view->profile)->dropped_ns;
+	char *text;
 	FILE *out = xopen_memstream(&text, &size);
 
-	fprintf(out, "%zu more like it", count);
-	for (size_t i = 1; i <= count && told_count <= OTHER_MOMENTS; i++) {
-		const struct long_wait *wait = group->waits.items[i]->wait;
-		bool is_news = true;
-
-		for (size_t k = 0; k < told_count; k++)
-			is_news &= !long_wait_overlaps(wait, told[k]->unix_ns,
-						       long_wait_end_ns(told[k]));
-		if (!is_news)
-			continue;
-		fprintf(out, "%s %s from %s",
-			told_count > 1 ? ","
-			: count > 1    ? ", such as"
-				       : ":",
-			text_duration(wait->duration_ns).text, clock_text(wait->unix_ns).text);
-		told[told_count++] = wait;
-	}
-	if (told_count == 1)
-		fputs(", at the same time", out);
+	if (fellows)
+		fprintf(out, "%s%zu more wait%s at the same time%s", may_be_more ? "At least " : "",
+			fellows, fellows == 1 ? "" : "s", stalls.count > 1 ? ". " : "");
+	if (stalls.count > 1)
+		write_other_stalls(out, &stalls, may_be_more);
 	fclose(out);
+	vec_free(&stalls);
 	return text;
 }
 

@@ -32,7 +32,7 @@ char *wait_fact_time(const struct view *view, const struct wait_group *group);
 char *wait_fact_waiter(const struct view *view, const struct wait_group *group);
 /* NULL unless it is for a lock. */
 char *wait_fact_holder(const struct wait_group *group);
-/* NULL if the group has no other wait. */
-char *wait_fact_others(const struct wait_group *group);
+/* "2 more waits at the same time. 1 more stall like it: ...", or NULL if it has no other wait. */
+char *wait_fact_others(const struct view *view, const struct wait_group *group);
 /* NULL unless the list had no room for some. */
 char *wait_fact_dropped(const struct view *view);

@@ -1,10 +1,12 @@
 """Waits, pauses and throttling with known times, as JFR events."""
 
+import re
 from datetime import datetime
 
 import pytest
 
 from harness import jfr, mixstack
+from harness.features import JAVA_21
 from harness.pprof import encode_text
 
 pytestmark = pytest.mark.untimed
@@ -36,12 +38,17 @@ capture {{ event: "lock" time_resolution_ns: {MS} notes: "something is missing"
 
 
 @pytest.fixture(scope="module")
-def events(one_jdk, tmp_path_factory):
+def path(tmp_path_factory):
     folder = tmp_path_factory.mktemp("jfr")
     (folder / "lock.pb").write_bytes(encode_text(LOCKS))
     result = mixstack.run("convert", "lock.pb", "-f", "lock.jfr", cwd=folder)
     assert result.status == 0, result.stderr
-    return jfr.read_events(one_jdk, folder / "lock.jfr")
+    return folder / "lock.jfr"
+
+
+@pytest.fixture(scope="module")
+def events(one_jdk, path):
+    return jfr.read_events(one_jdk, path)
 
 
 def span(event):
@@ -65,6 +72,17 @@ def test_each_pause_is_an_operation_and_only_a_collection_is_a_gc_pause(events):
     (pause,), (collection,) = events["jdk.GCPhasePause"], events["jdk.GarbageCollection"]
     assert span(pause) == span(collection) == (502, 40) and pause["gcId"] == collection["gcId"]
     assert collection["cause"] == "System.gc()"
+
+
+@pytest.mark.needs(JAVA_21)
+def test_views_of_collections_and_safepoints_have_only_what_is_known(jdk, path):
+    def cells(view):
+        row = jfr.run(jdk, "view", "--width", "200", view, path).strip().splitlines()[-1]
+        return re.findall(r"[\d.]+ ms|\S+", row)[1:]
+
+    assert cells("gc") == ["1", "Unknown", "N/A", "N/A", "40.0 ms"]
+    duration, to_stop, *unknown = cells("safepoints")
+    assert (duration, to_stop, set(unknown)) == ("42.0 ms", "2.00 ms", {"N/A"})
 
 
 def test_throttling_counters_rise_and_notes_are_kept(events):

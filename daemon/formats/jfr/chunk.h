@@ -14,7 +14,7 @@ struct jfr_chunk {
 	jfr_bytes fields; /* of the event that has begun */
 };
 
-/* What has no time, or an earlier one, is put at the start. */
+/* What has no time, or an earlier one, is put at the start, and what is later at the end. */
 static inline void jfr_begin_event(struct jfr_chunk *chunk, enum jfr_type type, u64 unix_ns)
 {
 	u64 ticks = MIN(unix_ns - MIN(chunk->start_unix_ns, unix_ns), chunk->duration_ns);

@@ -153,6 +153,15 @@ static const struct type {
 
 	[JFR_SAFEPOINT_BEGIN] = {
 		EVENT("jdk.SafepointBegin", "Safepoint Begin", JVM, "Runtime", "Safepoint"),
+		.fields = { PAUSE_FIELDS, SAFEPOINT_ID,
+			    PLAIN("totalThreadCount", JFR_INT, "Total Threads"),
+			    PLAIN("jniCriticalThreadCount", JFR_INT, "JNI Critical Threads") } },
+	[JFR_SAFEPOINT_SYNCHRONIZATION] = {
+		EVENT("jdk.SafepointStateSynchronization", "Safepoint State Synchronization", JVM,
+		      "Runtime", "Safepoint"),
+		.fields = { PAUSE_FIELDS, SAFEPOINT_ID } },
+	[JFR_SAFEPOINT_END] = {
+		EVENT("jdk.SafepointEnd", "Safepoint End", JVM, "Runtime", "Safepoint"),
 		.fields = { PAUSE_FIELDS, SAFEPOINT_ID } },
 	[JFR_VM_OPERATION] = { EVENT("jdk.ExecuteVMOperation", "VM Operation", JVM, "Runtime"),
 		.fields = { PAUSE_FIELDS,
@@ -177,6 +186,22 @@ static const struct type {
 			    AMOUNT("cpuThrottledTime", "CPU Throttled Time", JFR_TIMESPAN,
 				   "NANOSECONDS"),
 			    PLAIN("cgroup", JFR_STRING, "Control Group") } },
+
+	/* No event has these, but `jfr view` refuses a table that joins a type it can't find. */
+	[JFR_SAFEPOINT_CLEANUP] = {
+		EVENT("jdk.SafepointCleanup", "Safepoint Cleanup", JVM, "Runtime", "Safepoint"),
+		.fields = { PAUSE_FIELDS, SAFEPOINT_ID } },
+	[JFR_YOUNG_COLLECTION] = {
+		EVENT("jdk.YoungGarbageCollection", "Young Garbage Collection", JVM, "GC",
+		      "Collector"),
+		.fields = { PAUSE_FIELDS, GC_ID } },
+	[JFR_OLD_COLLECTION] = {
+		EVENT("jdk.OldGarbageCollection", "Old Garbage Collection", JVM, "GC", "Collector"),
+		.fields = { PAUSE_FIELDS, GC_ID } },
+	[JFR_HEAP_SUMMARY] = { EVENT("jdk.GCHeapSummary", "Heap Summary", JVM, "GC", "Heap"),
+		.fields = { START_TIME, GC_ID,
+			    PLAIN("when", JFR_STRING, "When"),
+			    AMOUNT("heapUsed", "Heap Used", JFR_DATA_AMOUNT, "BYTES") } },
 
 	[JFR_ACTIVE_SETTING] = { EVENT("jdk.ActiveSetting", "Recording Setting", "Flight Recorder"),
 		.fields = { START_TIME,

@@ -43,9 +43,15 @@ enum jfr_type {
 	JFR_OTHER_WAIT,
 	JFR_SAFEPOINT_DELAY,
 	JFR_SAFEPOINT_BEGIN,
+	JFR_SAFEPOINT_SYNCHRONIZATION,
+	JFR_SAFEPOINT_CLEANUP,
+	JFR_SAFEPOINT_END,
 	JFR_VM_OPERATION,
 	JFR_GARBAGE_COLLECTION,
 	JFR_GC_PAUSE,
+	JFR_YOUNG_COLLECTION,
+	JFR_OLD_COLLECTION,
+	JFR_HEAP_SUMMARY,
 	JFR_CPU_THROTTLING,
 	JFR_ACTIVE_SETTING,
 	JFR_LOG,
@@ -54,6 +60,7 @@ enum jfr_type {
 
 /* Readers show a number that has this value as not available. */
 #define JFR_NO_VALUE (1ULL << 63)
+#define JFR_NO_INT (1U << 31)
 
 /* Writes the event that describes them. */
 void jfr_put_metadata(jfr_bytes *out);

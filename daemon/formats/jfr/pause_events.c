@@ -23,20 +23,33 @@ static void put_collection(struct jfr_chunk *chunk, const struct pause *pause, u
 	jfr_end_event(chunk);
 }
 
+static void put_safepoint(struct jfr_chunk *chunk, const struct pause *pause, u32 thread, u64 id)
+{
+	jfr_begin_event(chunk, JFR_SAFEPOINT_BEGIN, pause->start_unix_ns);
+	JFR_PUT_NUMBERS(&chunk->fields, pause->reach_ns, thread, id, JFR_NO_INT, JFR_NO_INT);
+	jfr_end_event(chunk);
+
+	jfr_begin_event(chunk, JFR_SAFEPOINT_SYNCHRONIZATION, pause->start_unix_ns);
+	JFR_PUT_NUMBERS(&chunk->fields, pause->reach_ns, thread, id);
+	jfr_end_event(chunk);
+
+	jfr_begin_event(chunk, JFR_SAFEPOINT_END, pause->start_unix_ns + pause->paused_ns);
+	JFR_PUT_NUMBERS(&chunk->fields, 0, thread, id);
+	jfr_end_event(chunk);
+}
+
 /* As in the JDK's own files, an operation begins once the threads have stopped. */
 static void put_pause(struct jfr_chunk *chunk, struct pause pause, struct numbering *last)
 {
 	const struct pause_source *source = pause.source;
 	u32 thread = jfr_pools_thread(
-		chunk->pools, &(struct profile_origin){ source->process, .pid = source->pid });
+		chunk->pools, &(struct profile_origin){ source->process, .labels = source->labels,
+							.pid = source->pid });
 
 	pause.reach_ns = MIN(pause.reach_ns, pause.paused_ns);
 	last->safepoint++;
-	if (pause.reach_ns) {
-		jfr_begin_event(chunk, JFR_SAFEPOINT_BEGIN, pause.start_unix_ns);
-		JFR_PUT_NUMBERS(&chunk->fields, pause.reach_ns, thread, last->safepoint);
-		jfr_end_event(chunk);
-	}
+	if (pause.reach_ns)
+		put_safepoint(chunk, &pause, thread, last->safepoint);
 	jfr_begin_event(chunk, JFR_VM_OPERATION, pause.start_unix_ns + pause.reach_ns);
 	JFR_PUT_NUMBERS(&chunk->fields, pause.paused_ns - pause.reach_ns, thread);
 	jfr_put_string(&chunk->fields, *source->operation ? source->operation : "Unknown");

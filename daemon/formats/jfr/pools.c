@@ -3,6 +3,7 @@
 #include "common/hash.h"
 #include "daemon/formats/jfr/metadata.h"
 #include "daemon/profile/frame_name.h"
+#include "daemon/profile/service_name.h"
 #include "symbolizer/hotspot/descriptors.h"
 
 /* Where parameter types are not known. Readers insist on the parentheses. */
@@ -166,7 +167,8 @@ static u32 choose_thread_id(struct jfr_pools *pools, u32 tid)
 /* Where threads were not told apart, a process stands for all of its own. */
 u32 jfr_pools_thread(struct jfr_pools *pools, const struct profile_origin *origin)
 {
-	const char *name = origin->tid ? origin->thread : origin->pid ? origin->process : "unknown";
+	SCOPED(free) char *service = origin->pid && !origin->tid ? service_name_of(origin) : NULL;
+	const char *name = origin->tid ? origin->thread : service ?: "unknown";
 	size_t count = HASH_COUNT(pools->entries[JFR_THREAD]);
 
 	for (int i = 0; i < 2; i++) {

@@ -26,7 +26,7 @@ static void put_number(json_t *object, const char *key, u64 number)
 
 static void put_if_known(json_t *object, const char *key, u64 number)
 {
-	put(object, key, number ? json_integer((json_int_t)number) : NULL);
+	put(object, key, json_number_if_known(number));
 }
 
 static json_t *text_if_known(const char *text)

@@ -17,6 +17,12 @@ void json_require_memory(void);
  */
 void json_stream_name(FILE *out, const char *name, bool is_in_html);
 
+/* NULL for 0. */
+static inline json_t *json_number_if_known(unsigned long long number)
+{
+	return number ? json_integer((json_int_t)number) : NULL;
+}
+
 /* Begins the item at @index of an array, on a line of its own. */
 static inline void json_stream_next(FILE *out, size_t index)
 {

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "daemon/formats/facts/pause_facts.h"
+#include "daemon/formats/json_stream.h"
 
 #define SHOWN_PAUSES 10
 #define SHOWN_SPELLS 5
@@ -94,22 +95,17 @@ static const char *if_known(const char *text)
 	return *text ? text : NULL;
 }
 
-static json_t *number_if_known(u64 number)
-{
-	return number ? json_integer((json_int_t)number) : NULL;
-}
-
 static json_t *describe_pause(const struct pause *pause)
 {
 	const struct pause_source *source = pause->source;
 
-	return json_pack("{sI sI so? ss? ss? so? sI sI sb}", "start_unix_ns",
-			 (json_int_t)pause->start_unix_ns, "duration_ns",
-			 (json_int_t)pause->paused_ns, "time_to_safepoint_ns",
-			 number_if_known(pause->reach_ns), "cause", if_known(source->cause),
-			 "operation", if_known(source->operation), "pid",
-			 number_if_known(source->pid), "count", (json_int_t)pause->count, "span_ns",
-			 (json_int_t)pause->span_ns, "is_unfinished", pause->is_unfinished);
+	return json_pack(
+		"{sI sI so? ss? ss? so? sI sI sb}", "start_unix_ns",
+		(json_int_t)pause->start_unix_ns, "duration_ns", (json_int_t)pause->paused_ns,
+		"time_to_safepoint_ns", json_number_if_known(pause->reach_ns), "cause",
+		if_known(source->cause), "operation", if_known(source->operation), "pid",
+		json_number_if_known(source->pid), "count", (json_int_t)pause->count, "span_ns",
+		(json_int_t)pause->span_ns, "is_unfinished", pause->is_unfinished);
 }
 
 static json_t *describe_throttle(const struct pause *pause)

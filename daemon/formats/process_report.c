@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "daemon/formats/diff_text.h"
+#include "daemon/formats/json_stream.h"
 #include "daemon/formats/stack_text.h"
 
 #define SHOWN_GROUPS 8
@@ -75,18 +76,13 @@ void process_report_write(FILE *out, const struct view *view)
 	fputc('\n', out);
 }
 
-static json_t *number_if_known(u32 number)
-{
-	return number ? json_integer(number) : NULL;
-}
-
 json_t *process_report_describe(const struct process_group *group)
 {
 	if (!group)
 		return NULL;
 	return json_pack("{ss ss so? so?}", "service", group->service, "program", group->program,
-			 "pid", number_if_known(group->pid), "process_count",
-			 number_if_known(group->process_count));
+			 "pid", json_number_if_known(group->pid), "process_count",
+			 json_number_if_known(group->process_count));
 }
 
 void process_report_put(json_t *object, const struct view *view)

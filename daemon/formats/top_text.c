@@ -43,7 +43,8 @@ int top_text_group_width(const struct rank *ranks, size_t count)
 	int width = MIN_GROUP_WIDTH;
 
 	for (size_t i = 0; i < count; i++)
-		width = MAX(width, width_of(ranks[i].origin.thread));
+		width = MAX(width, width_of(ranks[i].origin.tid ? ranks[i].origin.thread
+								: ranks[i].origin.process));
 	return MIN(width, MAX_GROUP_WIDTH);
 }
 

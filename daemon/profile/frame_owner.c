@@ -87,14 +87,18 @@ static bool starts_with_any(const char *text, const char *const *prefixes)
 	return *prefixes;
 }
 
+bool method_is_jdks(const char *name)
+{
+	return starts_with_any(name, jdk_packages);
+}
+
 enum ownership ownership_of(const struct named_frame *frame)
 {
 	if (frame_kind_is_java(frame->kind)) {
 		if (starts_with_any(frame->name, library_packages) ||
 		    strstr(frame->name, PROXY_CLASS))
 			return OWNED_BY_LIBRARY;
-		return starts_with_any(frame->name, jdk_packages) ? OWNED_BY_JDK
-								  : OWNED_BY_APPLICATION;
+		return method_is_jdks(frame->name) ? OWNED_BY_JDK : OWNED_BY_APPLICATION;
 	}
 	return (frame->kind == FRAME_NATIVE || frame->kind == FRAME_JIT) &&
 			       !starts_with_any(basename(frame->file), runtime_files)

@@ -12,6 +12,8 @@ enum ownership {
 	OWNED_BY_APPLICATION,
 };
 
+/* @name is as in "java/util/HashMap.get". */
+bool method_is_jdks(const char *name);
 enum ownership ownership_of(const struct named_frame *frame);
 /* The same for a reader who asks where time went. There servers and frameworks are libraries too.
  */

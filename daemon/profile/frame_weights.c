@@ -42,8 +42,8 @@ struct frame_weight *frame_weights_of(const struct view *view)
 
 	for (size_t i = 0; i < view->name_count; i++)
 		frames[i].is_applications =
-			ownership_of(&(struct named_frame){ view->names[i], "", 0,
-							    .kind = view->kinds[i] }) ==
+			ownership_of_time(&(struct named_frame){ view->names[i], "", 0,
+								 .kind = view->kinds[i] }) ==
 			OWNED_BY_APPLICATION;
 	for (size_t i = 0; i < view->stack_count; i++) {
 		const struct view_stack *stack = &view->stacks[i];

@@ -14,8 +14,12 @@ struct tally {
 	UT_hash_handle hh;
 };
 
-static struct profile_origin group_of(struct profile_origin origin, enum grouping grouping)
+static struct profile_origin group_of(const struct view_source *source, enum grouping grouping)
 {
+	struct profile_origin origin = source->sample->origin;
+
+	if (source->process)
+		origin.process = source->process->service;
 	if (grouping == BY_THREAD)
 		return origin;
 	return (struct profile_origin){ .process = grouping == BY_PROCESS ? origin.process : "",
@@ -83,7 +87,7 @@ ranking ranking_of(const struct view *view, struct rank_order order)
 	struct tally *tallies = NULL;
 
 	for_each_source(stack, source, view) {
-		struct profile_origin group = group_of(source->sample->origin, order.grouping);
+		struct profile_origin group = group_of(source, order.grouping);
 		u64 weight = view_sample_weight(view, source->sample);
 
 		/* The names of processes and threads come first, and are no frames. */
@@ -102,7 +106,7 @@ ranking ranking_of_callers(const struct view *view, struct rank_order order,
 	struct tally *tallies = NULL;
 
 	for_each_source(stack, source, view) {
-		struct profile_origin group = group_of(source->sample->origin, order.grouping);
+		struct profile_origin group = group_of(source, order.grouping);
 		u32 root = stack->depth - source->sample->depth, level = root;
 		u64 weight = view_sample_weight(view, source->sample);
 		bool is_leaf =

@@ -1,6 +1,7 @@
 #include "daemon/threads/summary.h"
 
 #include "common/text.h"
+#include "daemon/profile/frame_owner.h"
 #include "daemon/threads/wording.h"
 
 #define SHOWN_DEADLOCKS 3
@@ -11,16 +12,6 @@
 static const char *plural(u64 count)
 {
 	return count == 1 ? "" : "s";
-}
-
-static bool is_in_jdk(const struct dump_frame *frame)
-{
-	static const char *const packages[] = { "java/", "javax/", "jdk/", "sun/", "com/sun/" };
-
-	for (size_t i = 0; i < ARRAY_SIZE(packages); i++)
-		if (text_starts_with(frame->name, packages[i]))
-			return true;
-	return false;
 }
 
 /* The innermost frame outside the JDK, and the innermost of Java's if that is another. */
@@ -34,7 +25,9 @@ static void write_place(FILE *out, const struct thread_dump *dump, const struct 
 
 		if (frame->kind == FRAME_JAVA) {
 			top = top ?: frame;
-			own = is_in_jdk(frame) || strstr(frame->name, "$$Lambda") ? NULL : frame;
+			own = method_is_jdks(frame->name) || strstr(frame->name, "$$Lambda")
+				      ? NULL
+				      : frame;
 		} else if (frame->kind != FRAME_KERNEL) {
 			other = other ?: frame;
 		}

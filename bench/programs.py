@@ -6,16 +6,16 @@ import os
 import signal
 import subprocess
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Callable, Optional, Sequence
+from typing import Callable, Iterator, Optional, Sequence
 
 from harness import mixstack
 from harness.features import GRAAL
 from harness.folded import Profile
 from harness.jdk import Jdk
-from harness.process import Argument
+from harness.process import Argument, Process
 from harness.source_tree import write_source_tree
 from harness.workload import (JARS, SOURCES, TOMCAT_JARS, Workload, compile_java21, start_java21,
                               start_mixed)
@@ -120,6 +120,13 @@ def start_tomcat(setting: Setting) -> Workload:
 def wrk_command(jvm: Workload, seconds: float) -> list[str]:
     return ["wrk", "--threads=1", "--connections=8", f"-d{max(1, round(seconds))}s",
             f"http://127.0.0.1:{jvm.run('status')['port']}/shop?item=kettle"]
+
+
+@contextmanager
+def loaded_tomcat(setting: Setting) -> Iterator[Workload]:
+    """Each request switches threads several times."""
+    with start_tomcat(setting) as jvm, Process(wrk_command(jvm, 3600)):
+        yield jvm
 
 
 def tomcat_speed(jvm: Workload, seconds: float) -> float:

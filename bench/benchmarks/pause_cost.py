@@ -11,7 +11,6 @@ from typing import Iterator, Union
 from harness import mixstack
 from harness.bpf import BPFTOOL, descriptors
 from harness.jdk import chosen_jdks
-from harness.process import Process
 from harness.workload import Workload
 
 from .. import choice, programs
@@ -67,13 +66,6 @@ def _round(jvm: Workload, folder: Path, seconds: float) -> list[Figure]:
 
 
 @contextmanager
-def _tomcat(setting: programs.Setting) -> Iterator[Workload]:
-    """Each request switches threads several times, and each switch runs a BPF program."""
-    with programs.start_tomcat(setting) as jvm, Process(programs.wrk_command(jvm, LOAD_SECONDS)):
-        yield jvm
-
-
-@contextmanager
 def _h2(setting: programs.Setting) -> Iterator[Workload]:
     with programs.start_h2(setting) as jvm:
         jvm.begin("run", 1000 * LOAD_SECONDS)
@@ -81,7 +73,8 @@ def _h2(setting: programs.Setting) -> Iterator[Workload]:
 
 
 def run() -> Iterator[Union[Figure, str]]:
-    for name, start in choice.chosen("BENCH_PROGRAMS", {"h2": _h2, "tomcat": _tomcat}).items():
+    starts = {"h2": _h2, "tomcat": programs.loaded_tomcat}
+    for name, start in choice.chosen("BENCH_PROGRAMS", starts).items():
         with tempfile.TemporaryDirectory() as folder, program_statistics(), \
                 start(programs.Setting(chosen_jdks()[0], JVM_FLAGS, 0, Path(folder))) as jvm:
             time.sleep(WARM_UP_SECONDS)

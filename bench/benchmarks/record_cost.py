@@ -8,7 +8,6 @@ from typing import Iterator
 from harness import mixstack
 from harness.folded import Profile
 from harness.jdk import chosen_jdks
-from harness.process import Process
 from harness.workload import Workload
 
 from .. import choice, programs
@@ -52,8 +51,7 @@ def _record(tomcat: Workload) -> list[Figure]:
 
 def run() -> Iterator[Figure]:
     with tempfile.TemporaryDirectory() as folder, program_statistics(), \
-            programs.start_tomcat(programs.Setting(chosen_jdks()[0], (), 0, Path(folder))) as jvm, \
-            Process(programs.wrk_command(jvm, 3600)):
+            programs.loaded_tomcat(programs.Setting(chosen_jdks()[0], (), 0, Path(folder))) as jvm:
         time.sleep(WARM_UP_SECONDS)
         rounds = [_record(jvm) for _ in range(choice.rounds(3))]
     for figures in zip(*rounds):

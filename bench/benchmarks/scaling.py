@@ -10,7 +10,6 @@ from typing import Callable, Iterator, Sequence
 from harness import mixstack
 from harness.daemon import Daemon, children_of
 from harness.jdk import chosen_jdks
-from harness.process import Process
 from harness.workload import Workload, start_java
 
 from .. import choice, programs
@@ -70,7 +69,7 @@ SERIES = {"JVMs": (_processes, 3), "threads": (_threads, 50), "methods": (_metho
 
 
 def _daemon_memory(setting: programs.Setting) -> Iterator[Figure]:
-    with programs.start_tomcat(setting) as jvm, Process(programs.wrk_command(jvm, 3600)), \
+    with programs.loaded_tomcat(setting) as jvm, \
             Daemon(setting.folder, "-p", jvm.pid, "-i", "10ms", "--window", "10s") as daemon:
         pids = [daemon.pid, *children_of(daemon.pid)]
         for minute in range(1, DAEMON_MINUTES + 1):

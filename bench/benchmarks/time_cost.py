@@ -8,7 +8,6 @@ from typing import Iterator
 
 from harness.events import record_event
 from harness.jdk import chosen_jdks
-from harness.process import Process
 from harness.workload import Workload
 
 from .. import programs
@@ -39,8 +38,7 @@ def _seconds(tomcat: Workload, event: str, paths: list[Path]) -> dict[str, float
 def run() -> Iterator[Figure]:
     jdk = chosen_jdks()[0]
     with tempfile.TemporaryDirectory() as folder, program_statistics(), \
-            programs.start_tomcat(programs.Setting(jdk, (), 0, Path(folder))) as tomcat, \
-            Process(programs.wrk_command(tomcat, 3600)):
+            programs.loaded_tomcat(programs.Setting(jdk, (), 0, Path(folder))) as tomcat:
         time.sleep(WARM_UP_SECONDS)
         for event in EVENTS:
             # The program that runs first at a context switch takes the cache misses.

@@ -1,20 +1,14 @@
-#include "daemon/profile/profile.h"
+/* A profile's life, and its table of samples. */
+#include "daemon/profile/profile_state.h"
 
 #include <assert.h>
 
 #include "common/hash.h"
 
-#define MAX_MERGED_NOTES 50
-
 /* What is known of a sample's stack. */
 enum {
 	STACK_IS_WHOLE = 1,
 	STACK_IS_LOST = 2,
-};
-
-struct sample_entry {
-	struct profile_sample sample; /* its origin and frames are the key */
-	struct trend trend[];	      /* one, in a profile of leaks */
 };
 
 struct process_entry {
@@ -25,27 +19,6 @@ struct process_entry {
 /* Strings, label sets and stacks are stored once, so a key holds only their addresses. */
 #define SAMPLE_KEY_BYTES offsetof(struct profile_sample, depth)
 static_assert(SAMPLE_KEY_BYTES == 4 * sizeof(void *) + 2 * sizeof(u32), "a key has no padding");
-
-struct profile {
-	struct profile_info *info;
-	struct pauses *pauses;
-	struct profile_totals totals;
-	size_t stack_frames;
-
-	struct name_table names;
-	struct arena stack_arena, sample_arena;
-	/* Most stacks have one origin. The first sample of each is found by its frames alone. */
-	struct id_table first_sample_table, other_sample_table;
-	struct process_entry *process_table;
-
-	VEC(struct sample_entry *) samples;
-	VEC(u8) stack_traits; /* by sample */
-	VEC(struct profile_loss *) losses;
-	VEC(char *) notes;
-	u64 shortfalls[SHORTFALL_COUNT];
-	struct long_waits *long_waits;
-	struct sample_log *log; /* NULL unless it was started */
-};
 
 static const char no_name[] = "";
 
@@ -287,8 +260,7 @@ static u32 store_sample(struct profile *profile, const struct profile_sample *sa
 	return index;
 }
 
-/* Returns the index of the sample [lost], or ID_NONE if there is no @value to add. */
-static u32 store_loss(struct profile *profile, const char *reason, u64 value, u64 count)
+u32 profile_store_loss(struct profile *profile, const char *reason, u64 value, u64 count)
 {
 	if (!value)
 		return ID_NONE;
@@ -302,8 +274,7 @@ static u32 store_loss(struct profile *profile, const char *reason, u64 value, u6
 	return store_sample(profile, &lost);
 }
 
-/* Returns as store_sample() does, or if the profile has no room, as store_loss(). */
-static u32 store_sample_or_loss(struct profile *profile, const struct profile_sample *sample)
+u32 profile_store_sample(struct profile *profile, const struct profile_sample *sample)
 {
 	struct profile_sample framed = *sample;
 	u32 marker;
@@ -319,264 +290,8 @@ static u32 store_sample_or_loss(struct profile *profile, const struct profile_sa
 
 	if (index != ID_NONE)
 		return index;
-	return store_loss(profile, "too many distinct stacks", sample->value, sample->count);
-}
-
-static void log_entry(struct profile *profile, u32 index, struct timed_sample entry)
-{
-	entry.sample = index;
-	if (profile->log && index != ID_NONE)
-		sample_log_add(profile->log, entry);
-}
-
-static void log_weight(struct profile *profile, u32 index, u64 value, u64 count, u64 unix_ns)
-{
-	log_entry(profile, index, (struct timed_sample){ unix_ns, value, .count = count });
-}
-
-void profile_start_log(struct profile *profile, size_t limit, u64 resolution_ns)
-{
-	const struct profile_sample *sample;
-
-	if (profile->log)
-		return;
-	profile->log = sample_log_new(limit);
-	sample_log_coarsen(profile->log, resolution_ns);
-	for (u32 i = 0; (sample = profile_sample(profile, i)); i++)
-		log_weight(profile, i, sample->value, sample->count, SAMPLE_TIME_UNKNOWN);
-}
-
-void profile_coarsen_log(struct profile *profile, u64 resolution_ns)
-{
-	sample_log_coarsen(profile->log, resolution_ns);
-}
-
-void profile_replace_log(struct profile *profile, struct sample_log *log)
-{
-	sample_log_free(profile->log);
-	profile->log = log;
-}
-
-const struct sample_log *profile_log(const struct profile *profile)
-{
-	return profile->log;
-}
-
-void profile_add_sample_at(struct profile *profile, const struct profile_sample *sample,
-			   u64 unix_ns)
-{
-	log_weight(profile, store_sample_or_loss(profile, sample), sample->value, sample->count,
-		   unix_ns);
-}
-
-void profile_add_sample_over(struct profile *profile, const struct profile_sample *sample,
-			     const struct timed_sample *times, size_t count)
-{
-	u32 index = store_sample_or_loss(profile, sample);
-	u64 untimed_value = sample->value, untimed_count = sample->count;
-
-	for (size_t i = 0; i < count; i++) {
-		log_entry(profile, index, times[i]);
-		untimed_value -= times[i].value;
-		untimed_count -= times[i].count;
-	}
-	if (untimed_value || untimed_count)
-		log_weight(profile, index, untimed_value, untimed_count, SAMPLE_TIME_UNKNOWN);
-}
-
-void profile_add_sample(struct profile *profile, const struct profile_sample *sample)
-{
-	profile_add_sample_at(profile, sample, SAMPLE_TIME_UNKNOWN);
-}
-
-static struct profile_loss *intern_loss(struct profile *profile, const char *reason)
-{
-	SCOPED(free) char *clean = name_printable_copy(reason);
-
-	vec_for_each(known, &profile->losses) {
-		if (strcmp((*known)->reason, clean) == 0)
-			return *known;
-	}
-
-	struct profile_loss *loss = xcalloc(1, sizeof(*loss));
-	loss->reason = MOVE(clean);
-	vec_push(&profile->losses, loss);
-	return loss;
-}
-
-void profile_add_loss_at(struct profile *profile, const char *reason, u64 value, u64 count,
-			 u64 unix_ns)
-{
-	log_weight(profile, store_loss(profile, reason, value, count), value, count, unix_ns);
-}
-
-void profile_add_loss_over(struct profile *profile, const char *reason, struct timed_sample time)
-{
-	log_entry(profile, store_loss(profile, reason, time.value, time.count), time);
-}
-
-void profile_add_loss(struct profile *profile, const char *reason, u64 value, u64 count)
-{
-	profile_add_loss_at(profile, reason, value, count, SAMPLE_TIME_UNKNOWN);
-}
-
-void profile_explain_loss(struct profile *profile, const char *reason, u64 value)
-{
-	intern_loss(profile, reason)->value += value;
-}
-
-void profile_add_shortfall(struct profile *profile, enum shortfall shortfall, u64 value)
-{
-	if (shortfall != SHORTFALL_NONE)
-		profile->shortfalls[shortfall] += value;
-}
-
-u64 profile_shortfall(const struct profile *profile, enum shortfall shortfall)
-{
-	return profile->shortfalls[shortfall];
-}
-
-void profile_add_note(struct profile *profile, const char *note)
-{
-	SCOPED(free) char *clean = name_printable_copy(note);
-
-	vec_for_each(known, &profile->notes) {
-		if (strcmp(*known, clean) == 0)
-			return;
-	}
-	vec_push(&profile->notes, MOVE(clean));
-}
-
-void profile_merge_notes(struct profile *profile, const struct profile *part)
-{
-	vec_for_each(note, &part->notes)
-		if (profile->notes.count < MAX_MERGED_NOTES)
-			profile_add_note(profile, *note);
-}
-
-/* @indexes maps each sample of the log's own profile to one of @profile. */
-static void merge_log(struct profile *profile, const struct sample_log *log, const u32 *indexes)
-{
-	sample_log_coarsen(profile->log, log->resolution_ns);
-	vec_for_each(entry, &log->entries)
-		log_entry(profile, indexes[entry->sample], *entry);
-}
-
-void profile_add_long_wait(struct profile *profile, const struct long_wait *wait)
-{
-	struct long_wait hashed = *wait;
-	u64 hash = 0;
-
-	/* Each name is stored once. */
-	for (u32 i = 0; i < wait->waiter.depth; i++)
-		hash = hash_mix(hash, (u64)profile_frame(profile, wait->waiter.frames[i])->name);
-	hashed.stack_hash = hash >> 32;
-
-	struct long_wait *kept = long_waits_add(profile->long_waits, &hashed);
-
-	if (!kept)
-		return;
-	kept->waiter.origin = profile_add_origin(profile, kept->waiter.origin);
-	kept->holder.origin = profile_add_origin(profile, kept->holder.origin);
-}
-
-/* Gives @sample, of @from, frames of @profile. The caller frees those. @trim may be NULL. */
-static u32 *adopt_frames(struct profile *profile, const struct profile *from,
-			 struct profile_sample *sample, stack_trimmer *trim, void *context)
-{
-	SCOPED(free) bool *is_dropped = xcalloc(sample->depth + 1, sizeof(bool));
-	u32 *frames = xcalloc(sample->depth + 1, sizeof(*frames)), depth = 0;
-
-	if (trim)
-		trim(sample, is_dropped, context);
-	for (u32 i = 0; i < sample->depth; i++)
-		if (!is_dropped[i])
-			frames[depth++] =
-				profile_add_frame(profile, profile_frame(from, sample->frames[i]));
-	sample->frames = frames;
-	sample->depth = depth;
-	return frames;
-}
-
-static void merge_long_wait(struct profile *profile, const struct profile *from,
-			    struct long_wait wait, stack_trimmer *trim, void *context)
-{
-	u32 *waiter = adopt_frames(profile, from, &wait.waiter, trim, context);
-	u32 *holder = adopt_frames(profile, from, &wait.holder, trim, context);
-
-	profile_add_long_wait(profile, &wait);
-	free(waiter);
-	free(holder);
-}
-
-void profile_copy_long_wait(struct profile *profile, const struct profile *from,
-			    const struct long_wait *wait)
-{
-	merge_long_wait(profile, from, *wait, NULL, NULL);
-}
-
-const struct long_wait *profile_long_wait(const struct profile *profile, size_t index)
-{
-	const struct long_waits *list = profile->long_waits;
-
-	return index < list->waits.count ? &list->waits.items[index] : NULL;
-}
-
-struct long_waits *profile_long_waits(const struct profile *profile)
-{
-	return profile->long_waits;
-}
-
-void profile_merge_trimmed(struct profile *profile, const struct profile *part, stack_trimmer *trim,
-			   void *context)
-{
-	/* One more than the id here, so that 0 is a frame that has not come up yet. */
-	SCOPED(free) u32 *ids = xcalloc(part->names.frames.count, sizeof(*ids));
-	SCOPED(free) u32 *indexes = part->log ? xcalloc(part->samples.count, sizeof(u32)) : NULL;
-	VEC(u32) frames = { 0 };
-
-	if (indexes)
-		profile_start_log(profile, part->log->limit, part->log->resolution_ns);
-	for (size_t i = 0; i < part->samples.count; i++) {
-		struct profile_sample copy = part->samples.items[i]->sample;
-		SCOPED(free) bool *is_dropped = trim ? xcalloc(copy.depth, sizeof(bool)) : NULL;
-
-		if (trim)
-			trim(&copy, is_dropped, context);
-		frames.count = 0;
-		for (const u32 *id = copy.frames; id < copy.frames + copy.depth; id++) {
-			if (trim && is_dropped[id - copy.frames])
-				continue;
-			ids[*id] = ids[*id]
-					   ?: 1 + profile_add_frame(profile,
-								    part->names.frames.items[*id]);
-			vec_push(&frames, ids[*id] - 1);
-		}
-		copy.frames = frames.items;
-		copy.depth = frames.count;
-		if (indexes)
-			indexes[i] = store_sample_or_loss(profile, &copy);
-		else
-			profile_add_sample(profile, &copy);
-	}
-	if (indexes)
-		merge_log(profile, part->log, indexes);
-	vec_for_each(wait, &part->long_waits->waits)
-		merge_long_wait(profile, part, *wait, trim, context);
-	profile->long_waits->dropped_ns =
-		MAX(profile->long_waits->dropped_ns, part->long_waits->dropped_ns);
-	vec_for_each(loss, &part->losses)
-		profile_explain_loss(profile, (*loss)->reason, (*loss)->value);
-	for (int shortfall = 0; shortfall < SHORTFALL_COUNT; shortfall++)
-		profile_add_shortfall(profile, shortfall, part->shortfalls[shortfall]);
-	profile_merge_notes(profile, part);
-	pauses_merge(profile->pauses, part->pauses, NULL, NULL);
-	vec_free(&frames);
-}
-
-void profile_merge(struct profile *profile, const struct profile *part)
-{
-	profile_merge_trimmed(profile, part, NULL, NULL);
+	return profile_store_loss(profile, "too many distinct stacks", sample->value,
+				  sample->count);
 }
 
 size_t profile_frame_count(const struct profile *profile)
@@ -602,25 +317,6 @@ enum frame_kind profile_frame_kind(const struct profile *profile, u32 id)
 const struct profile_sample *profile_sample(const struct profile *profile, size_t index)
 {
 	return index < profile->samples.count ? &profile->samples.items[index]->sample : NULL;
-}
-
-struct profile_loss profile_unexplained_loss(const struct profile *profile)
-{
-	u64 value = profile->info->has_stacks_only ? profile->totals.lost : 0;
-
-	vec_for_each(loss, &profile->losses)
-		value -= MIN((*loss)->value, value);
-	return (struct profile_loss){ "the file does not say why", value };
-}
-
-const struct profile_loss *profile_loss(const struct profile *profile, size_t index)
-{
-	return index < profile->losses.count ? profile->losses.items[index] : NULL;
-}
-
-const char *profile_note(const struct profile *profile, size_t index)
-{
-	return index < profile->notes.count ? profile->notes.items[index] : NULL;
 }
 
 struct profile_totals profile_totals(const struct profile *profile)

@@ -6,6 +6,7 @@ import time
 import pytest
 
 from harness import mixstack
+from harness.flame_page import view_of
 from harness.pprof import encode_text
 
 pytestmark = pytest.mark.untimed
@@ -138,6 +139,27 @@ def test_keys_choose_a_time_and_step_through_pauses(page):
 def test_a_search_shows_when_its_matches_ran(page):
     page.search("serve")
     full = legend_of(page)["Matches, up to 5 samples in 50 ms"]
+    assert colour_at(page, 2950, 0.5) == full != colour_at(page, 3100, 0.5)
+
+
+def test_the_url_keeps_the_time_and_a_saved_file_has_only_that(page):
+    drag(page, 3250, 2900)
+    page.press("s")
+    saved = page.download()
+    assert saved.read_text() == "collect 60\nserve 10\n"
+    assert re.fullmatch(r"CPU-profile-of-in-pb-2023-11-1\d-.*-2-9s-to-3-3s\.folded", saved.name)
+    page.press("x")
+    assert view_of(page) == {"from": f"{START + 2}.9", "to": f"{START + 3}.3", "against": "1"}
+    page.reload()
+    assert "(2.9s to 3.3s)" in page.text("#heat-part") and "in the rest" in total_of(page)
+    page.back(2)
+    assert total_of(page) == "Total: 100.00%, 1,030 samples"
+
+
+def test_the_map_follows_the_zoom(page):
+    page.click_at(0.9, 1)
+    page.settle()
+    full = legend_of(page)["The zoom, up to 5 samples in 50 ms"]
     assert colour_at(page, 2950, 0.5) == full != colour_at(page, 3100, 0.5)
 
 

@@ -1,5 +1,6 @@
 """The page of `memory -f FILE.html`, in a real browser."""
 
+import re
 import shutil
 
 import pytest
@@ -54,7 +55,11 @@ def test_page_leads_from_the_finding_to_the_holder(open_page, one_jdk):
     page.click("#boxes button", "files")
     assert "libjvm.so" in page.text("#boxes") and "malloc" not in page.text("#boxes")
 
+    page.click("#causes button")
+    assert re.match(r"Memory of java.*\n.*direct buffer.*\nNext: .", page.clipboard())
+
     page.press("d")
+    page.reload()
     assert page.evaluate("getComputedStyle(document.body).colorScheme") == "dark"
 
 

@@ -230,9 +230,11 @@ static void add_side_total(struct heading *heading, const char *label, const str
 	SCOPED(free) char *amount = measure_words(&measure, side->weight);
 	SCOPED(free) char *interval = xasprintf(" of %s each", text_duration(interval_ns).text);
 	SCOPED(free) char *time = describe_time(info);
+	/* A file that names no target has its own name as that. */
+	bool has_target = *info->target && !text_ends_with(info->file, info->target);
 	char *text = xasprintf("%s%s%s%s%s%.*s%s", info->file, *info->file ? ": " : "", amount,
-			       interval_ns ? interval : "", *info->target ? " in " : "",
-			       (int)sizeof(info->target), info->target, time);
+			       interval_ns ? interval : "", has_target ? " in " : "",
+			       has_target ? (int)sizeof(info->target) : 0, info->target, time);
 
 	text_make_printable(text);
 	add_fact(heading, label, text);

@@ -12,7 +12,7 @@ const FIELD = {
 	number: { read: text => text && isFinite(text) ? Number(text) : null, write: number => number },
 	flag: { read: text => text === "1", write: isOn => isOn ? "1" : null },
 	// A flag whose default depends on the data or the window, and so is null.
-	option: { read: text => text && text === "1", write: isOn => isOn === null ? null : Number(isOn) },
+	option: { read: text => text ? text === "1" : null, write: isOn => isOn === null ? null : Number(isOn) },
 	// No frame's name has a semicolon.
 	names: { read: text => text ? text.split(";") : [], write: names => names.join(";") || null },
 };

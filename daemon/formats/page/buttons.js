@@ -26,7 +26,7 @@ function copyStack(names) {
 		copyText(`a stack of ${counted(names.length, "frame")}`, names.join("\n"));
 }
 
-function showButtons(view, { profile, data, graph, chosen }, panels) {
+function showButtons(view, { profile, part, data, graph, chosen }, panels) {
 	for (const [field, id] of Object.entries(PANELS)) {
 		setPressed(byId(field), panels[field]);
 		byId(id).hidden = !panels[field];
@@ -39,6 +39,7 @@ function showButtons(view, { profile, data, graph, chosen }, panels) {
 	byId("calls").disabled = !chosen;
 	byId("waits").hidden = !hasWaits(data.waits);
 	byId("heat").hidden = !profile.moments;
+	byId("heat").disabled = Boolean(part);
 	byId("leaks").hidden = !panels.leaks;
 	byId("side").hidden = !(panels.table || panels.calls || panels.waits || panels.leaks);
 }

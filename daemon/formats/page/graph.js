@@ -55,7 +55,7 @@ class FlameGraph {
 
 	wantedOffset() {
 		if (this.row !== null)
-			return Math.round(this.scrolled / ROW_PX) === this.row ? this.scrolled : this.row * ROW_PX;
+			return Math.round(this.row * ROW_PX);
 		if (this.focus.parent)
 			return this.offsetForFocus(0);
 		return this.openingRow(this.rows, Math.floor(this.height / ROW_PX)) * ROW_PX;
@@ -87,7 +87,7 @@ class FlameGraph {
 			return;
 		this.scrolled = this.offset;
 		this.hover(null);
-		this.onScroll(Math.round(this.scrolled / ROW_PX));
+		this.onScroll(this.rowsScrolled);
 	}
 
 	// If the cursor is out of sight, puts it on a frame in sight, so that the view stays.
@@ -140,6 +140,11 @@ class FlameGraph {
 	// How far the view is scrolled away from the root.
 	get offset() {
 		return Math.round(Math.abs(this.viewport.scrollTop));
+	}
+
+	// Exact enough to give the same pixel again.
+	get rowsScrolled() {
+		return +(this.offset / ROW_PX).toFixed(2);
 	}
 
 	// Unlike scrollTo(), this is not the reader's doing.

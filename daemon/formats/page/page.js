@@ -185,7 +185,7 @@ class Page {
 
 	// A panel that opens changes the graph's size, and with it the row that it would open at.
 	get keptRow() {
-		return { [rowFieldOf(this.view)]: Math.round(this.graph.offset / ROW_PX) };
+		return { [rowFieldOf(this.view)]: this.graph.rowsScrolled };
 	}
 
 	pick(name) {
@@ -203,7 +203,7 @@ class Page {
 	}
 
 	reverse() {
-		this.change(turned(this.view, this.scene.chosen));
+		this.change({ ...this.view.reversed && this.keptRow, ...turned(this.view, this.scene.chosen) });
 	}
 
 	toggle(field) {

@@ -40,7 +40,7 @@ function readingsOf(text) {
 	const isGlob = /(?:^|[\w$/:])\*/.test(text) && !/[\\^|[(]/.test(text);
 	const globs = globReadings(text);
 
-	return [...traceReadings(text), literal, ...isGlob ? [...globs, ...regex] : [...regex, ...globs]];
+	return [literal, ...traceReadings(text), ...isGlob ? [...globs, ...regex] : [...regex, ...globs]];
 }
 
 // { isMatch, problem }: a flag for each of `names`, or null if none matches; and why the text is

@@ -5,7 +5,8 @@ const TABLE_FITS_PX = 1400;
 const SIDE_FITS_PX = 800;
 const HEAT_FITS_PX = 560;
 
-// `make`, but it gives its last result for as long as its arguments are the same.
+// `make`, but it gives its last result for as long as its arguments are the same. It may be given
+// more than it takes, for what it depends on in other ways.
 function remembered(make) {
 	let last, result;
 	return (...now) => {
@@ -19,8 +20,7 @@ class Stager {
 	cut = remembered((profile, first, end, isCompared) =>
 		first === undefined ? profile : profile.during(first, end, isCompared));
 	weigh = remembered((data, tree, width) => new Amounts(data, tree.total(ROOT), width));
-	// The theme is an argument only because its colours are read.
-	colour = remembered((scheme, amounts, isDark) => new Palette(scheme, amounts));
+	colour = remembered((scheme, amounts) => new Palette(scheme, amounts));
 	match = remembered((tree, amounts, text) => new Matches(tree, amounts, text));
 	findHot = remembered((tree, amounts) => new HotFrames(tree, amounts));
 	plant = remembered(makeRoot);
@@ -51,7 +51,8 @@ function panelsOf(view, { profile, part, data, tree, chosen }, finding) {
 	const waits = hasWaits(data.waits) && (view.waits ?? (isWide && !calls));
 	const table = view.table ?? (!data.leaks && tree.leaf.length > 0 && innerWidth >= TABLE_FITS_PX);
 	const hasRoom = innerHeight >= HEAT_FITS_PX && (isWide || !(calls || waits || table));
-	const heat = Boolean(profile.moments) && (view.heat ?? (hasRoom || Boolean(part)));
+	// Only the heat map says that the graph is of a part.
+	const heat = Boolean(profile.moments) && (Boolean(part) || (view.heat ?? hasRoom));
 
 	return { table, calls, waits, heat, leaks: Boolean(data.leaks) && !table };
 }

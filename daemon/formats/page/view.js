@@ -75,8 +75,8 @@ function picked(view, name) {
 
 // To the callers of the `chosen` frame, unless the reversed graph has a place to go back to.
 function turned(view, chosen) {
-	if (view.reversed || view.callers.length || view.leaves.length || !chosen)
+	if (view.reversed || view.reversedRow !== null || !chosen)
 		return { reversed: !view.reversed };
-	return { reversed: true, callers: [chosen], reversedRow: null };
+	return { reversed: true, callers: [chosen] };
 }
 

@@ -6,10 +6,9 @@ import json
 import os
 import re
 import shutil
-import signal
 import subprocess
 import time
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Iterator
 
@@ -83,7 +82,7 @@ def _serve(command: list[str], home: Path, says_port: str, **capabilities: objec
            ) -> Iterator[Session]:
     log = home / "log"
     with log.open("w") as output:
-        server = subprocess.Popen(command, stdout=output, stderr=output, preexec_fn=os.setpgrp,
+        server = subprocess.Popen(command, stdout=output, stderr=output,
                                   env={**os.environ, "HOME": str(home), "TMPDIR": str(home)})
     try:
         deadline = time.monotonic() + PATIENCE
@@ -95,9 +94,14 @@ def _serve(command: list[str], home: Path, says_port: str, **capabilities: objec
                 http_no_proxy=["127.0.0.1"], skip_utf8_validation=True)) as socket:
             session = Session(socket)
             session.call("session.new", capabilities={"alwaysMatch": capabilities})
-            yield session
+            try:
+                yield session
+            finally:
+                # Chromium would outlive its driver. The socket may close before the answer.
+                with suppress(OSError, ValueError, websocket.WebSocketException):
+                    session.call("browser.close")
     finally:
-        os.killpg(server.pid, signal.SIGKILL)
+        server.kill()
         server.wait()
 
 

@@ -91,6 +91,10 @@ class Browser:
     def go(self, url: str) -> None:
         """As in the address bar, a new fragment alone does not load the page afresh."""
         self.session.call("browsingContext.navigate", context=self.tab, url=url, wait="complete")
+        # Firefox gives the focus to its address bar at some time after it has started.
+        if self.name == "firefox" and not self.evaluate("document.hasFocus()"):
+            self.in_firefox_window("gBrowser.selectedBrowser.focus()")
+            self.wait_for("the focus", lambda: bool(self.evaluate("document.hasFocus()")))
 
     def open(self, page: Path, fragment: str = "") -> Browser:
         if self.url.startswith(page.as_uri()):
@@ -174,7 +178,12 @@ class Browser:
     def click_point(self, point: Sequence[float], times: int = 1) -> None:
         # Otherwise it may count as the second click of an earlier one.
         self.session.call("input.releaseActions", context=self.tab)
-        self._mouse(_move(point), *[DOWN, UP] * times)
+        self._mouse(_move(point), DOWN, UP)
+        # Drivers count clicks by the clock, so on a busy host they can't make a double click.
+        for count in range(2, times + 1):
+            self.evaluate("""((x, y, detail) => document.elementFromPoint(x, y).dispatchEvent(
+                new MouseEvent('click', { clientX: x, clientY: y, detail, bubbles: true }))
+            )(...arguments)""", *point, count)
 
     def drag_between(self, *points: Sequence[float]) -> None:
         self._point_to(*points[0])
@@ -191,6 +200,9 @@ class Browser:
 
     def click(self, selector: str, label: str = "") -> None:
         self.click_point(self._point_in(selector, label, 0.5))
+
+    def double_click(self, selector: str, label: str = "") -> None:
+        self.click_point(self._point_in(selector, label, 0.5), 2)
 
     def hover(self, selector: str, share: float) -> None:
         self._point_to(*self._point_in(selector, "", share))
@@ -248,7 +260,4 @@ def start_browser(name: str = "chromium") -> Iterator[Browser]:
         session.call("script.addPreloadScript", functionDeclaration=LOG_REFUSALS)
         session.call("browser.setDownloadBehavior",
                      downloadBehavior={"type": "allowed", "destinationFolder": str(downloads)})
-        browser = Browser(name, session, downloads)
-        if name == "firefox":  # which starts with the focus in its address bar
-            browser.in_firefox_window("gBrowser.selectedBrowser.focus()")
-        yield browser
+        yield Browser(name, session, downloads)

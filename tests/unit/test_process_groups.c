@@ -2,6 +2,7 @@
 #include "daemon/formats/output.h"
 #include "daemon/formats/writers.h"
 #include "daemon/profile/findings.h"
+#include "daemon/profile/ranking.h"
 #include "tests/unit/profile_fixture.h"
 #include "tests/unit/support/leak_profile.h"
 #include "tests/unit/support/unit.h"
@@ -85,6 +86,17 @@ TEST(filters_keep_the_same_stacks_in_every_format)
 	expect_stacks("html", NULL, profile, options, "nginx;[nginx pid=13];f 16\n");
 	options = (struct view_options){ .filters = { { "^java$", true } }, .filter_count = 1 };
 	expect_stacks("html", NULL, profile, options, "[lost] 32\nnginx;[nginx pid=13];f 16\n");
+}
+
+TEST(top_has_a_process_under_the_name_of_its_service)
+{
+	SCOPED(profile) struct profile *profile = busy_host();
+	SCOPED(view) struct view *view = view_new(profile, &plain);
+	ranking ranks = ranking_of(view, (struct rank_order){ .grouping = BY_PROCESS });
+
+	assert_int_equal(ranks.items[2].origin.pid, 12);
+	assert_string_equal(ranks.items[2].origin.process, "mail.jar");
+	vec_free(&ranks);
 }
 
 TEST(short_processes_share_a_box_and_a_heavy_one_keeps_its_own)
@@ -193,6 +205,7 @@ int main(void)
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(people_get_services_and_scripts_keep_the_names_of_processes),
 		cmocka_unit_test(filters_keep_the_same_stacks_in_every_format),
+		cmocka_unit_test(top_has_a_process_under_the_name_of_its_service),
 		cmocka_unit_test(short_processes_share_a_box_and_a_heavy_one_keeps_its_own),
 		cmocka_unit_test(diff_pairs_a_service_whatever_a_restart_or_a_release_changed),
 		cmocka_unit_test(diff_with_a_folded_file_keeps_the_roots_that_the_file_has),

@@ -201,11 +201,13 @@ static void write_other_stalls(FILE *out, const stall_list *stalls, bool may_be_
 
 char *wait_fact_others(const struct view *view, const struct wait_group *group)
 {
-	if (group->waits.count == 1)
+	stall_list stalls = stalls_of(group);
+	SCOPED(free) struct stall *first = stalls.items;
+
+	if (!first || group->waits.count == 1)
 		return NULL;
 
-	stall_list stalls = stalls_of(group);
-	size_t fellows = stalls.items[0].wait_count - 1, size;
+	size_t fellows = first->wait_count - 1, size;
 	bool may_be_more = profile_long_waits(view->profile)->dropped_ns;
 	char *text;
 	FILE *out = xopen_memstream(&text, &size);
@@ -216,7 +218,6 @@ char *wait_fact_others(const struct view *view, const struct wait_group *group)
 	if (stalls.count > 1)
 		write_other_stalls(out, &stalls, may_be_more);
 	fclose(out);
-	vec_free(&stalls);
 	return text;
 }
 

@@ -89,6 +89,19 @@ static void write_site(FILE *out, const struct finding *finding)
 		write_place(out, "through", finding->forks[i]);
 }
 
+static void write_process(FILE *out, const struct finding *finding,
+			  const struct process_group *process)
+{
+	fprintf(out, INDENT "%sin %s", finding->has_many_processes && process->pid ? "mostly " : "",
+		process->service);
+	if (strcmp(process->service, process->program) != 0)
+		fprintf(out, " (%s)", process->program);
+	if (process->pid)
+		fprintf(out, ", pid %u\n", process->pid);
+	else
+		fprintf(out, ", %s processes\n", text_count(process->process_count).text);
+}
+
 static void write_holder(FILE *out, const struct view *view, const struct finding *finding)
 {
 	const struct process_group *process =
@@ -96,9 +109,7 @@ static void write_holder(FILE *out, const struct view *view, const struct findin
 	u64 lifetime_ns = finding->trend.lifetime_ns;
 
 	if (process)
-		fprintf(out, INDENT "%sin %s %s\n",
-			finding->has_many_processes && process->pid ? "mostly " : "",
-			process->service, process->name);
+		write_process(out, finding, process);
 	if (lifetime_ns && lifetime_ns + LAST_MOMENT_NS < profile_info(view->profile)->duration_ns)
 		fprintf(out,
 			INDENT

@@ -195,7 +195,7 @@ TEST(leak_is_charged_to_its_own_process_in_every_format)
 		fixture_render(profile, (struct view_options){ .by_service = true }, text_write);
 	SCOPED(free) char *json = fixture_render(profile, plain, json_write);
 
-	assert_contains(text, "     in Leaky [Leaky pid=11]\n");
+	assert_contains(text, "     in Leaky, pid 11\n");
 	assert_contains(json,
 			"\"process\":{\"service\":\"Leaky\",\"program\":\"Leaky\",\"pid\":11,");
 }

@@ -2,9 +2,13 @@
 
 #include <dwarf.h>
 
+#include "common/hash.h"
 #include "symbolizer/elf/bare_code.h"
+#include "symbolizer/elf/cfi_program.h"
 #include "symbolizer/elf/cfi_quirks.h"
 #include "symbolizer/elf/eh_frame.h"
+
+#define SEEN_ROWS 4096
 
 /* Reads "register + offset" from the first operation. */
 static bool read_base(const Dwarf_Op *op, struct unwind_value *value)
@@ -93,30 +97,73 @@ static struct unwind_rule read_rule(Dwarf_Frame *frame, bool is_signal_frame)
 	return rule;
 }
 
-static void add_function(const struct elf_file *file, Dwarf_CFI *cfi, struct code_range function,
+/*
+ * A row's rule follows from its CIE and the instructions before it, whatever the lengths of the
+ * rows. Most functions begin and end alike, so libdw is asked about few rows.
+ */
+struct seen_row {
+	u64 instructions; /* a hash, which is never 0 */
+	struct unwind_rule rule;
+};
+
+/* Adds the next row's instructions to their @hash. Returns its length, or 0 if it is the last. */
+static u64 read_row(struct reader *program, u8 code_factor, u64 *hash)
+{
+	while (program->at < program->size && !program->failed) {
+		size_t begin = program->at;
+		struct cfi_instruction next = cfi_read_instruction(program);
+
+		if (next.ends_row && next.advance && code_factor)
+			return next.advance * code_factor;
+		if (!next.ends_row && next.code != DW_CFA_nop)
+			*hash = hash_mix(*hash,
+					 hash_bytes(program->bytes + begin, program->at - begin));
+	}
+	return 0;
+}
+
+static bool ask_for_rule(Dwarf_CFI *cfi, u64 address, struct unwind_rule *rule)
+{
+	SCOPED(free) Dwarf_Frame *frame = NULL;
+	bool is_signal_frame = false;
+
+	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame) != 0 ||
+	    dwarf_frame_info(frame, NULL, NULL, &is_signal_frame) < 0)
+		return false;
+	*rule = read_rule(frame, is_signal_frame);
+	return true;
+}
+
+static void add_function(const struct elf_file *file, const struct eh_frame *frame,
+			 const struct function_entry *function, struct seen_row *seen_rows,
 			 struct unwind_table *table)
 {
-	vec_push(&table->functions, function);
-	/* The start that libdw reports for a row is wrong after a restore_state; its end is right.
-	 */
-	for (Dwarf_Addr at = function.begin, end = 0; at < function.end; at = end) {
-		SCOPED(free) Dwarf_Frame *frame = NULL;
-		bool is_signal_frame = false;
+	struct reader program = reader_of(frame->bytes + function->program,
+					  function->program_end - function->program);
+	u64 hash = hash_mix(1, function->common_offset);
 
-		if (!cfi || dwarf_cfi_addrframe(cfi, at, &frame) != 0 ||
-		    dwarf_frame_info(frame, NULL, &end, &is_signal_frame) < 0 || end <= at ||
-		    unwind_table_is_full(table)) {
+	vec_push(&table->functions, function->range);
+	for (u64 at = function->range.begin, end; at < function->range.end; at = end) {
+		u64 length = read_row(&program, function->code_factor, &hash);
+
+		end = length ? MIN(at + length, function->range.end) : function->range.end;
+
+		struct seen_row *seen = &seen_rows[(hash >> 32) % SEEN_ROWS];
+
+		if (unwind_table_is_full(table) || (seen->instructions != (hash | 1) &&
+						    !ask_for_rule(frame->cfi, at, &seen->rule))) {
 			unwind_table_add_kind(table, at, RULE_NONE);
 			return;
 		}
-		cfi_add_row(file, read_rule(frame, is_signal_frame),
-			    (struct code_range){ at, MIN(end, function.end) }, table);
+		seen->instructions = hash | 1;
+		cfi_add_row(file, seen->rule, (struct code_range){ at, end }, table);
 	}
 }
 
 void cfi_build_table(const struct elf_file *file, const struct symtab *symbols,
 		     struct unwind_table *table)
 {
+	SCOPED(free) struct seen_row *seen_rows = xcalloc(SEEN_ROWS, sizeof(*seen_rows));
 	struct eh_frame frame;
 	struct bare_code bare;
 	u32 covered = 0;
@@ -124,9 +171,9 @@ void cfi_build_table(const struct elf_file *file, const struct symtab *symbols,
 	eh_frame_open(&frame, file);
 	bare_code_init(&bare, file, symbols, table);
 	vec_for_each(function, &frame.functions) {
-		bare_code_add(&bare, covered, function->begin);
-		add_function(file, frame.cfi, *function, table);
-		covered = function->end;
+		bare_code_add(&bare, covered, function->range.begin);
+		add_function(file, &frame, function, seen_rows, table);
+		covered = function->range.end;
 	}
 	bare_code_add(&bare, covered, UINT32_MAX);
 	eh_frame_close(&frame);

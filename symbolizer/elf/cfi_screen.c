@@ -3,7 +3,8 @@
 #include <dwarf.h>
 
 #define LENGTH_BYTES 4
-#define MAX_LEB_BITS 70
+/* The length of the shortest instruction, on any CPU. */
+#define MAX_CODE_FACTOR 8
 /* In steps. A state is copied whole, and an expression is kept, at many times its size. */
 #define STATE_COST 32
 #define EXPRESSION_BYTE_COST 64
@@ -11,13 +12,8 @@
 /* A CIE: what the entries of several functions have in common. */
 struct common_entry {
 	size_t offset;
-	u8 address_encoding;
+	u8 address_encoding, code_factor;
 	bool has_data;
-};
-
-struct function_entry {
-	struct code_range range;
-	size_t offset;
 };
 
 struct screen {
@@ -25,70 +21,8 @@ struct screen {
 	u64 vaddr;
 	u64 steps_left;
 	VEC(struct common_entry) commons;
-	VEC(struct function_entry) functions;
+	function_entries functions;
 };
-
-/* The operands of each instruction: a register, a LEB128 number, an expression, or so many bytes.
- */
-static const char *const operands_of[] = {
-	[DW_CFA_nop] = "",
-	[DW_CFA_advance_loc1] = "1",
-	[DW_CFA_advance_loc2] = "2",
-	[DW_CFA_advance_loc4] = "4",
-	[DW_CFA_offset_extended] = "rn",
-	[DW_CFA_restore_extended] = "r",
-	[DW_CFA_undefined] = "r",
-	[DW_CFA_same_value] = "r",
-	[DW_CFA_register] = "rr",
-	[DW_CFA_remember_state] = "",
-	[DW_CFA_restore_state] = "",
-	[DW_CFA_def_cfa] = "rn",
-	[DW_CFA_def_cfa_register] = "r",
-	[DW_CFA_def_cfa_offset] = "n",
-	[DW_CFA_def_cfa_expression] = "e",
-	[DW_CFA_expression] = "re",
-	[DW_CFA_offset_extended_sf] = "rn",
-	[DW_CFA_def_cfa_sf] = "rn",
-	[DW_CFA_def_cfa_offset_sf] = "n",
-	[DW_CFA_val_offset] = "rn",
-	[DW_CFA_val_offset_sf] = "rn",
-	[DW_CFA_val_expression] = "re",
-	[DW_CFA_GNU_args_size] = "n",
-	[DW_CFA_GNU_negative_offset_extended] = "rn",
-	[DW_CFA_advance_loc] = "",
-	[DW_CFA_offset] = "n",
-	[DW_CFA_restore] = "",
-};
-
-/* Fails on one that is too long, since libdw would go on from the middle of it. */
-static u64 read_leb(struct reader *in)
-{
-	u64 value = 0;
-
-	for (u32 shift = 0; shift < MAX_LEB_BITS; shift += 7) {
-		u64 byte = reader_uint(in, 1);
-
-		value |= (byte & 0x7f) << shift;
-		if (byte < 0x80)
-			return value;
-	}
-	in->failed = true;
-	return 0;
-}
-
-/* Returns the steps that it costs, once. */
-static u64 skip_operand(struct reader *in, char kind)
-{
-	if (!strchr("rne", kind)) {
-		reader_take(in, kind - '0');
-		return 0;
-	}
-
-	u64 number = read_leb(in);
-
-	in->failed |= kind == 'r' && number >= CFI_MAX_REGISTERS;
-	return kind == 'e' && reader_take(in, number) ? number * EXPRESSION_BYTE_COST : 0;
-}
 
 /* Whether the program in the rest of @in is sound, and the file can still afford it. */
 static bool admit_program(struct screen *screen, struct reader *in)
@@ -97,17 +31,14 @@ static bool admit_program(struct screen *screen, struct reader *in)
 	u32 remembered = 0;
 
 	while (in->at < in->size && !in->failed && total <= screen->steps_left) {
-		u8 byte = reader_uint(in, 1), code = byte & 0xc0 ?: byte;
+		struct cfi_instruction next = cfi_read_instruction(in);
 
-		remembered += (code == DW_CFA_remember_state) - (code == DW_CFA_restore_state);
-		if (!operands_of[code] || remembered > CFI_MAX_REMEMBERED_STATES)
+		remembered +=
+			(next.code == DW_CFA_remember_state) - (next.code == DW_CFA_restore_state);
+		if (remembered > CFI_MAX_REMEMBERED_STATES)
 			return false;
-		for (const char *kind = operands_of[code]; *kind; kind++)
-			total += skip_operand(in, *kind);
-		run += code == DW_CFA_remember_state ? STATE_COST : 1;
-		if (code == DW_CFA_advance_loc ||
-		    (code >= DW_CFA_advance_loc1 && code <= DW_CFA_advance_loc4))
-			total += run;
+		run += next.code == DW_CFA_remember_state ? STATE_COST : 1;
+		total += next.expression_bytes * EXPRESSION_BYTE_COST + (next.ends_row ? run : 0);
 	}
 	if (in->failed || total + run > screen->steps_left)
 		return false;
@@ -128,7 +59,7 @@ static u8 read_encoding(struct reader *in)
 
 static bool read_augmentation(struct reader *in, const char *letters, struct common_entry *common)
 {
-	u64 size = read_leb(in);
+	u64 size = cfi_read_leb(in);
 	size_t start = in->at;
 
 	for (; *letters && !in->failed; letters++) {
@@ -153,13 +84,12 @@ static bool admit_common(struct screen *screen, struct reader *in, size_t offset
 	    (version != 1 && version != 3) || screen->commons.count == CFI_MAX_COMMON_ENTRIES)
 		return false;
 
-	struct common_entry common = { .offset = offset, .has_data = *letters };
+	u64 code_factor = cfi_read_leb(in);
+	struct common_entry common = { offset, .code_factor = code_factor, .has_data = *letters };
 
-	/* Two factors, and the column of the return address, which versions spell alike if small.
-	 */
-	read_leb(in);
-	read_leb(in);
-	if (reader_uint(in, 1) >= 0x80 ||
+	/* The data factor, and the return address's column, which versions spell alike if small. */
+	cfi_read_leb(in);
+	if (code_factor > MAX_CODE_FACTOR || reader_uint(in, 1) >= 0x80 ||
 	    (*letters && (*letters != 'z' || !read_augmentation(in, letters + 1, &common))) ||
 	    !admit_program(screen, in))
 		return false;
@@ -180,11 +110,19 @@ static bool admit_function(struct screen *screen, struct reader *in, size_t offs
 	u64 size = eh_frame_read_address(in, common->address_encoding & 0x0f, 0);
 
 	if (common->has_data)
-		reader_take(in, read_leb(in));
+		reader_take(in, cfi_read_leb(in));
+
+	size_t program = in->at;
+
 	if (!size || begin >= UINT32_MAX || size >= UINT32_MAX - begin ||
 	    !admit_program(screen, in))
 		return false;
-	vec_push(&screen->functions, { { begin, begin + size }, offset });
+	vec_push(&screen->functions, { { begin, begin + size },
+				       offset,
+				       common_offset,
+				       program,
+				       in->size,
+				       common->code_factor });
 	return true;
 }
 
@@ -223,7 +161,7 @@ static int compare_functions(const void *left, const void *right)
 	return COMPARE(a->range.begin, b->range.begin) ?: COMPARE(a->offset, b->offset);
 }
 
-size_t cfi_screen(u8 *bytes, size_t size, u64 vaddr, range_list *functions)
+size_t cfi_screen(u8 *bytes, size_t size, u64 vaddr, function_entries *functions)
 {
 	struct screen screen = { .bytes = bytes, .vaddr = vaddr, .steps_left = CFI_MAX_STEPS };
 	u32 covered = 0;
@@ -236,7 +174,7 @@ size_t cfi_screen(u8 *bytes, size_t size, u64 vaddr, range_list *functions)
 			blank(&screen, function->offset);
 			continue;
 		}
-		vec_push(functions, function->range);
+		vec_push(functions, *function);
 		covered = function->range.end;
 	}
 	vec_free(&screen.commons);

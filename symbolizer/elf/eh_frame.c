@@ -92,6 +92,7 @@ void eh_frame_open(struct eh_frame *frame, const struct elf_file *file)
 				 .sh_size = size },
 		.names = SECTION_NAMES,
 	};
+	frame->bytes = image->bytes;
 	frame->elf = elf_memory(frame->image, sizeof(*image) + size);
 	frame->cfi = size && frame->elf ? dwarf_getcfi_elf(frame->elf) : NULL;
 }

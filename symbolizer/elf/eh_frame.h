@@ -6,11 +6,20 @@
 #include "symbolizer/elf/elf_file.h"
 #include "symbolizer/unwind/unwind_table.h"
 
-typedef VEC(struct code_range) range_list;
+/* An FDE. Its offsets are in the section. */
+struct function_entry {
+	struct code_range range;
+	u32 offset, common_offset;
+	u32 program, program_end;
+	u8 code_factor;
+};
+
+typedef VEC(struct function_entry) function_entries;
 
 struct eh_frame {
-	Dwarf_CFI *cfi;	      /* NULL if there is none */
-	range_list functions; /* sorted; libdw looks up an address, but can't list them */
+	Dwarf_CFI *cfi;		    /* NULL if there is none */
+	function_entries functions; /* sorted; libdw looks up an address, but can't list them */
+	const u8 *bytes;	    /* of the section */
 
 	void *image;
 	Elf *elf;

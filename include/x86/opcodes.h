@@ -16,6 +16,7 @@
 
 /* The low three bits of a push or a pop are its register. */
 #define OP_REGISTER_MASK 0xf8
+#define PREFIX_LOCK 0xf0
 #define OP_PUSH 0x50
 #define OP_POP 0x58
 #define OP_PUSH_RBP 0x55

@@ -14,7 +14,7 @@ struct step {
 	u32 vaddr;
 	u32 target;  /* of a direct jump or branch; else 0 */
 	u16 written; /* a bit for each register, in the encoding's order */
-	bool is_emulated, is_return, is_jump, ends_block, jumps_through_slot;
+	bool is_emulated, is_return, is_jump, ends_block, jumps_through_slot, is_locked;
 };
 
 typedef VEC(struct step) listing;
@@ -62,6 +62,7 @@ static struct step describe(const ZydisDecodedInstruction *instruction,
 		.is_emulated = is_emulated(bytes, instruction->length),
 		.is_return = instruction->mnemonic == ZYDIS_MNEMONIC_RET,
 		.is_jump = category == ZYDIS_CATEGORY_UNCOND_BR,
+		.is_locked = bytes[0] == PREFIX_LOCK,
 		.jumps_through_slot = is_jump && operands[0].type == ZYDIS_OPERAND_TYPE_MEMORY &&
 				      operands[0].mem.base == ZYDIS_REGISTER_RIP,
 	};
@@ -78,11 +79,12 @@ static struct step describe(const ZydisDecodedInstruction *instruction,
 	return step;
 }
 
+/* While a process has one thread, glibc jumps over the lock prefix. No probe goes on either. */
 static bool starts_a_step(const listing *steps, u32 vaddr)
 {
 	const struct step *step = vec_floor(steps, vaddr, vaddr);
 
-	return step && step->vaddr == vaddr;
+	return step && vaddr - step->vaddr <= step->is_locked;
 }
 
 /*

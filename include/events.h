@@ -4,6 +4,7 @@
 
 #include "include/record.h"
 
+#define READ_WAIT_SLOTS 8192
 #define MAX_WAITING_THREADS 32768
 
 #define WAIT_SITES 8

@@ -47,8 +47,9 @@ static __always_inline u64 contention_blocker_key(const struct hotspot_layout *j
 }
 
 /* Whether the current thread sleeps for a lock. It has run for @ran_ns since its last sleep. */
-static __noinline bool contention_begin_sleep(struct contention *contention, u32 serial, u64 ran_ns)
+__noinline int contention_begin_sleep(struct contention *contention, u32 serial, u64 ran_ns)
 {
+	REQUIRE(contention);
 	const struct walk_target *target = bpf_map_lookup_elem(&walk_targets, &serial);
 	u64 thread_pointer = THREAD_POINTER(bpf_get_current_task_btf()), klass = 0;
 

@@ -63,7 +63,7 @@ static __noinline void safepoint_wait_send(const struct departure *departure, u6
 		record.own.blocked_ns = ns;
 	else
 		record.own.queued_ns = ns;
-	wait_send(&record, bpf_get_current_task_btf(), departure->serial);
+	wait_send(&record, process_pid(bpf_get_current_task_btf()), departure->serial);
 }
 
 static __always_inline void safepoint_wait_resume(void *context)

@@ -85,7 +85,7 @@ static __always_inline void sweep_wait(struct thread_wait *wait, struct task_str
 		wait_site_add_sample(site, site_key, &record);
 	record.odds = choice.odds;
 	record.is_routine |= choice.is_pooled;
-	wait_send(&record, task, wait->serial);
+	wait_send(&record, process_pid(task), wait->serial);
 }
 
 /* Opens the wait of a thread that has been asleep since before it was watched. */

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "bpf/capture/process.h"
+#include "bpf/walker/walk.h"
 #include "include/events.h"
 
 #define MAX_WAIT_ODDS (1 << 20)
@@ -144,24 +145,23 @@ static __always_inline void wait_site_add_sample(struct wait_site *site, u32 key
 	record->site = key;
 }
 
-static __always_inline void wait_send(struct wait_time_record *record, struct task_struct *task,
-				      u32 serial)
+static __always_inline void wait_send(struct wait_time_record *record, u32 pid, u32 serial)
 {
-	record->header = (struct record_header){ .time_ns = bpf_ktime_get_ns(),
-						 .type = RECORD_WAIT,
-						 .pid = process_pid(task),
-						 .serial = serial };
+	record->header = (struct record_header){
+		.time_ns = bpf_ktime_get_ns(), .type = RECORD_WAIT, .pid = pid, .serial = serial
+	};
 	if (bpf_ringbuf_output(&records, record, sizeof(*record), BPF_RB_NO_WAKEUP))
 		count_drop(DROP_RING_FULL, wait_record_ns(record));
 }
 
-static __noinline void wait_site_flush(struct thread_wait *wait, struct task_struct *task, u64 slot,
-				       enum site_flush next)
+/* It is global, so that the verifier checks it once and not for each call. */
+__noinline int wait_site_send(struct thread_wait *wait, u32 pid, u32 thread, u64 slot, int next)
 {
+	REQUIRE(wait);
 	OPAQUE(slot);
 	slot %= WAIT_SITES;
 
-	struct wait_time_record record = { .id = (u64)task->pid << 32,
+	struct wait_time_record record = { .id = (u64)thread << 32,
 					   .site = wait->site_hashes[slot],
 					   .kind = next == SITE_KEEPS_POOL ? WAIT_SITE_TIME
 									   : WAIT_SITE_FLUSH,
@@ -169,20 +169,29 @@ static __noinline void wait_site_flush(struct thread_wait *wait, struct task_str
 	struct wait_site *site = &wait->sites[slot];
 
 	if (!record.site || (next != SITE_ENDS && !site->pool_ns && !site->sample_count))
-		return;
+		return 0;
 	if (next != SITE_KEEPS_POOL)
 		site->pool_ns = site->pool_count = site->sample_count = 0;
 	wait_site_take(site, &record);
 	if (next == SITE_ENDS)
 		wait->site_hashes[slot] = site->last_ns = site->long_ns = site->long_count = 0;
-	wait_send(&record, task, wait->serial);
+	wait_send(&record, pid, wait->serial);
+	return 0;
+}
+
+static __always_inline void wait_site_flush(struct thread_wait *wait, struct task_struct *task,
+					    u64 slot, enum site_flush next)
+{
+	wait_site_send(wait, process_pid(task), task->pid, slot, next);
 }
 
 static __always_inline void wait_sites_flush(struct thread_wait *wait, struct task_struct *task,
 					     bool are_over)
 {
+	u32 pid = process_pid(task);
+
 	for (u32 slot = 0; slot < WAIT_SITES; slot++)
-		wait_site_flush(wait, task, slot, are_over ? SITE_ENDS : SITE_STARTS_POOL);
+		wait_site_send(wait, pid, task->pid, slot, are_over ? SITE_ENDS : SITE_STARTS_POOL);
 }
 
 static __always_inline bool wait_site_has_passed(const struct wait_site *site)

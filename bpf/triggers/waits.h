@@ -21,6 +21,9 @@ const volatile bool waits_are_for_locks = false;
 /* If the kernel has no hook for that moment, stacks are taken only as their threads leave. */
 bool resumes_are_seen;
 
+/* Waits whose stacks user space has read while they went on, by their thread's id. */
+u64 waits_read[READ_WAIT_SLOTS];
+
 /* It is too large for the stack. */
 static const struct thread_wait no_wait;
 
@@ -91,6 +94,14 @@ static __always_inline bool wait_was_swept(const struct thread_wait *wait)
 	return wait->swept_id == wait->id;
 }
 
+static __always_inline bool wait_was_read(const struct thread_wait *wait)
+{
+	u64 slot = wait_thread(wait->id);
+
+	OPAQUE(slot);
+	return wait_was_swept(wait) && waits_read[slot % READ_WAIT_SLOTS] == wait->id;
+}
+
 /* From here on no sweep takes a part of it, and user space trusts no stack that it reads. */
 static __always_inline void wait_end(struct thread_wait *wait, u64 now_ns)
 {
@@ -157,7 +168,7 @@ static __noinline void wait_send_last_part(struct thread_wait *wait, struct task
 	}
 	if (is_wanted && wait->choice.is_pooled)
 		wait_site_add_sample(wait_site_at(wait, slot), wait_site_key(wait, slot), &record);
-	wait_send(&record, task, wait->serial);
+	wait_send(&record, process_pid(task), wait->serial);
 }
 
 /* Sends the last part of a wait that has ended, or else passes it over. */
@@ -408,13 +419,13 @@ static __noinline bool wait_wants_stack(struct thread_wait *wait)
 
 	struct wait_amounts part = wait_part(wait, wait->last_part_ns, wait->end_ns);
 
-	/* A sleeper is walked again, since user space may not have read its stack in time. */
 	wait->choice = wait_site_choose(wait, &part, wait->end_ns,
 					wait->has_stack || wait_was_swept(wait));
 	/* The last sweep may have closed the pool already. */
 	if (waits_end_ns)
 		wait->choice = (struct wait_choice){ .odds = 1 };
-	return wait->choice.odds && !wait->has_stack;
+	/* A sleeper is walked again, unless user space has read its stack in time. */
+	return wait->choice.odds && !wait->has_stack && !wait_was_read(wait);
 }
 
 static __always_inline void wait_close(void *context, struct thread_wait *wait,

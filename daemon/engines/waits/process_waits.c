@@ -26,7 +26,14 @@ void process_waits_configure(struct mixstack_bpf *bpf, const struct capture_opti
 	bpf->rodata->waits_keep_times = options->keeps_times;
 	programs_grow_ring(bpf, RING_BYTES);
 	bpf_program__set_autoload(bpf->progs.on_switch, true);
-	resumes_choose_program(bpf);
+
+	struct btf *kernel = btf__load_vmlinux_btf();
+
+	resumes_choose_program(bpf, kernel);
+	/* Without this allocator, which came in Linux 6.1, the scheduler can't safely allocate. */
+	if (kernel && btf__find_by_name_kind(kernel, "bpf_mem_alloc", BTF_KIND_STRUCT) > 0)
+		bpf_map__set_map_flags(bpf->maps.thread_waits, BPF_F_NO_PREALLOC);
+	btf__free(kernel);
 }
 
 void process_waits_init(struct process *process, bool splits_queue)
@@ -157,6 +164,12 @@ void process_waits_name_thread(struct process *process, struct stack_record *rec
 	collector_thread(process->context->collector, record, text.bytes);
 }
 
+static void spare_second_walk(const struct process *process, u64 id)
+{
+	__atomic_store_n(&process->context->bpf->bss->waits_read[wait_thread(id) % READ_WAIT_SLOTS],
+			 id, __ATOMIC_RELAXED);
+}
+
 bool process_waits_take_stack(struct process *process, const struct stack_record *record)
 {
 	if (record->header.type == RECORD_HOLDER_STACK) {
@@ -168,7 +181,10 @@ bool process_waits_take_stack(struct process *process, const struct stack_record
 	}
 	if (record->header.type != RECORD_WAIT_STACK)
 		return false;
-	if (!has_run_since(process, record))
-		waits_take_stack(waits_of(process), record);
+	if (has_run_since(process, record))
+		return true;
+	waits_take_stack(waits_of(process), record);
+	if (record->is_asleep)
+		spare_second_walk(process, record->key);
 	return true;
 }

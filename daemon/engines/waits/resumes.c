@@ -5,9 +5,10 @@
 /* GCC gives a function a suffix when it drops or splits its arguments. */
 static const char *const switch_functions[] = { "finish_task_switch.isra.0", "finish_task_switch" };
 
-void resumes_choose_program(struct mixstack_bpf *bpf)
+void resumes_choose_program(struct mixstack_bpf *bpf, const struct btf *kernel)
 {
-	bool has_tracepoint = libbpf_find_vmlinux_btf_id("sched_exit_tp", BPF_TRACE_RAW_TP) > 0;
+	bool has_tracepoint = kernel && btf__find_by_name_kind(kernel, "btf_trace_sched_exit_tp",
+							       BTF_KIND_TYPEDEF) > 0;
 
 	bpf_program__set_autoload(bpf->progs.on_resume, has_tracepoint);
 	bpf_program__set_autoload(bpf->progs.on_resume_probe, !has_tracepoint);

@@ -33,6 +33,7 @@ struct lane_meter {
 			   */
 	u64 cpu_bound_ns; /* of the first, on threads that seldom sleep */
 	u64 crowded_ns;	  /* of that, in hits that took most of the time since the one before */
+	u64 queued_ns;	  /* that threads waited for a CPU, between their hits in a burst */
 	u64 guard_ns;	  /* the guard's CPU time for bursts */
 	u64 calls, bytes; /* while it was open */
 };

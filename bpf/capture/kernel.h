@@ -92,6 +92,10 @@ struct sched_entity {
 	u64 sum_exec_runtime;
 } KERNEL_TYPE;
 
+struct sched_info {
+	unsigned long long run_delay;
+} KERNEL_TYPE;
+
 struct task_struct {
 	struct sched_entity se;
 	unsigned int __state;
@@ -106,6 +110,7 @@ struct task_struct {
 	char comm[16];
 	u64 start_time;
 	unsigned long nvcsw, nivcsw;
+	struct sched_info sched_info; /* with CONFIG_SCHED_INFO */
 	struct signal_struct *signal;
 	struct uprobe_task *utask;
 	struct thread_struct thread;

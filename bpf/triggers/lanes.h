@@ -19,6 +19,7 @@ struct thread_cost {
 	u32 slice_ns[SLICES];		/* the one after the latest is 0 */
 	u32 lane_ns[LANES_PER_PROCESS]; /* fades over about as long as the slices last */
 	u64 hit_ns;
+	u64 queued_ns; /* the kernel's sum of its waits for a CPU, at that hit */
 	u32 sleeps;
 	u32 lag_ns; /* lost since it last slept, or was last left alone for a while */
 	bool is_cpu_bound;
@@ -98,6 +99,18 @@ static __always_inline void thread_cost_advance(struct thread_cost *cost, u64 ti
 	cost->hit_ns = time_ns;
 }
 
+/* How long it has waited for a CPU since its last hit. Another thread may have had the slot. */
+static __always_inline u64 thread_cost_take_queued_ns(struct thread_cost *cost,
+						      const struct task_struct *task, u64 time_ns)
+{
+	u64 earlier_ns = cost->queued_ns;
+
+	if (bpf_core_field_exists(task->sched_info.run_delay))
+		cost->queued_ns = task->sched_info.run_delay;
+	return cost->queued_ns - earlier_ns <= time_ns - cost->hit_ns ? cost->queued_ns - earlier_ns
+								      : 0;
+}
+
 static __always_inline void lane_raise_alarm(void)
 {
 	u64 nothing = 0;
@@ -128,7 +141,10 @@ __noinline int lane_charge(u64 cookie_value, u64 spent_ns, u64 following_ns, u64
 
 	u32 *own_ns = &cost->lane_ns[cookie.lane % LANES_PER_PROCESS];
 	bool is_crowded = time_ns - cost->hit_ns < 2 * spent_ns;
+	u64 queued_ns = thread_cost_take_queued_ns(cost, task, time_ns);
 
+	if (queued_ns && lane_is_open(lane) && cost->hit_ns > lane->opened_ns)
+		__sync_fetch_and_add(&lane->meter.queued_ns, queued_ns);
 	thread_cost_advance(cost, time_ns, task->nvcsw);
 	cost->slice_ns[(time_ns >> SLICE_SHIFT) % SLICES] += spent_ns;
 	cost->lag_ns += spent_ns;

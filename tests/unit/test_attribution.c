@@ -30,12 +30,14 @@ struct part {
 	u32 siblings;	     /* further blocks of each call */
 	bool is_caught_once; /* in its first call, and in no burst */
 	bool replaces_stock; /* it frees an old block just before; only for the first stock */
+	bool frees_last;     /* that one goes just after instead, so another stack gets its place */
+	bool is_held_back;   /* so are the others: a burst sees a quarter of its time's calls */
 	bool leaves_bytes;   /* as the last user of the address had them */
 };
 
 struct slot {
 	u64 size, contents, last_contents;
-	bool is_used, was_used, is_touched;
+	bool is_used, was_used, was_used_first, is_touched;
 };
 
 struct world {
@@ -71,7 +73,7 @@ static void allocate(struct world *world, const struct part *part, double life, 
 {
 	typeof(&world->free_slots[0]) spare = &world->free_slots[part->size != SIZE];
 
-	if (part->replaces_stock && tick)
+	if (part->replaces_stock && !part->frees_last && tick)
 		release(world, world->replaced_count++);
 	if (!spare->count) {
 		vec_push(spare, (u32)world->slots.count);
@@ -94,16 +96,18 @@ static void allocate(struct world *world, const struct part *part, double life, 
 			 : part->is_constant ? 1
 					     : ++world->time_ns;
 	if (is_caught)
-		caught_blocks_add(&world->caught, &(struct caught_block){
-							  .key.address = index,
-							  .stack = part - world->parts + 1,
-							  .birth_ns = ++world->time_ns,
-							  .size = part->size,
-							  .blocks = part->odds ?: 1,
-							  .copies = 1,
-							  .is_fresh = !slot->was_used,
-							  .frees_were_watched = world->sees_frees,
-						  });
+		caught_blocks_add(&world->caught,
+				  &(struct caught_block){
+					  .key.address = index,
+					  .stack = part - world->parts + 1,
+					  .birth_ns = ++world->time_ns,
+					  .size = part->size,
+					  .blocks = part->odds ?: 1,
+					  .copies = 1,
+					  .is_fresh = !slot->was_used,
+					  .is_inherited = slot->was_used && slot->was_used_first,
+					  .frees_were_watched = world->sees_frees,
+				  });
 	if (is_caught) {
 		struct block_record look = { .key.address = index,
 					     .block = { .size = part->size,
@@ -113,6 +117,8 @@ static void allocate(struct world *world, const struct part *part, double life, 
 			look.marks[i] = mark_of_word(slot->contents);
 		caught_blocks_take_birth_marks(&world->caught, &look);
 	}
+	if (part->frees_last && tick)
+		release(world, world->replaced_count++);
 	if (!is_kept && !life)
 		release(world, index);
 	else if (!is_kept && death < SECONDS * TICKS_PER_SECOND)
@@ -140,6 +146,7 @@ static void take_census(struct world *world)
 	vec_for_each(slot, &world->slots) {
 		bytes[size_class(slot->size)] += slot->is_used ? slot->size : 0;
 		slot->was_used = slot->is_used;
+		slot->was_used_first |= slot->is_used && !world->series.count;
 	}
 	size_series_add(&world->series, ++world->time_ns, bytes, 0);
 	look(world);
@@ -170,7 +177,9 @@ static void run_tick(struct world *world, u32 tick)
 					allocate(world, part, part->life, tick);
 	if (!world->is_in_burst)
 		return;
-	coverage_pause(world->coverage, NS_PER_S + (tick + 1) * TICK_NS);
+	coverage_pause(world->coverage,
+		       NS_PER_S + (tick + 1 + 3 * world->parts->is_held_back) * TICK_NS);
+	world->coverage->held_back_count += world->parts->is_held_back;
 	look(world);
 }
 
@@ -232,7 +241,7 @@ static double growth_of(const struct conclusion *conclusion, u64 stack)
 
 static double true_growth(const struct part *part)
 {
-	if (part->end || (part->life < FOREVER && !part->one_in))
+	if (part->end || part->replaces_stock || (part->life < FOREVER && !part->one_in))
 		return 0;
 	return part->per_second * (double)part->size / (part->one_in ?: 1);
 }
@@ -257,6 +266,12 @@ static const struct {
 	{ "a leak beside a ring of equal blocks",
 	  { LEAK(), OF_THAT_SIZE(1500, 5, .is_constant = true) } },
 	{ "a leak beside a pool", { LEAK(), OF_THAT_SIZE(500, FOREVER, .end = 15) } },
+	{ "a leak that takes the places that a slow cache gives up",
+	  { OF_THAT_SIZE(220, FOREVER, .stock = 50000, .replaces_stock = true, .frees_last = true),
+	    OF_THAT_SIZE(400, FOREVER) } },
+	{ "a small leak that has long shared its size with a large one",
+	  { OF_THAT_SIZE(600, FOREVER, .stock = 50000), OF_THAT_SIZE(4000, FOREVER),
+	    OF_THAT_SIZE(2000, 0.2) } },
 	{ "a leak that begins late", { LEAK(.begin = 25) } },
 	{ "a small leak beside a large one",
 	  { { 20, FOREVER, .size = OTHER_SIZE }, OF_THAT_SIZE(2000, FOREVER) } },
@@ -353,6 +368,20 @@ TEST(busy_stack_is_not_blamed_for_an_unseen_leak_that_leaves_its_bytes)
 	}
 }
 
+TEST(busy_stack_is_not_blamed_by_default_where_bursts_hold_threads_back)
+{
+	const struct part parts[MAX_PARTS] = { LEAK(.unseen_until = FOREVER, .is_held_back = true),
+					       OF_THAT_SIZE(4000, 0, .is_constant = true) };
+
+	for (u64 seed = 0; seed < 10; seed++) {
+		SCOPED(conclusion) struct conclusion conclusion = simulate(parts, seed);
+
+		assert_true(growth_of(&conclusion, 2) == 0);
+		assert_float_equal(growth_of(&conclusion, 0), true_growth(parts),
+				   true_growth(parts) / 10);
+	}
+}
+
 TEST(cache_that_is_seldom_caught_is_not_blamed_for_an_unseen_leak)
 {
 	const struct part parts[MAX_PARTS] = { { 4, FOREVER, TABLE_SIZE, .unseen_until = FOREVER },
@@ -424,6 +453,12 @@ static double slowing(double second)
 	return 40 * (1 - exp(-second / 40));
 }
 
+/* Its noise hides that it slows within the last quarter. */
+static double easing(double second)
+{
+	return second - 180 * exp(-second / 12) + sin(2.1 * second) / 5;
+}
+
 static double stopping(double second)
 {
 	return MIN(second, 50);
@@ -444,9 +479,10 @@ TEST(only_an_even_rise_to_the_end_is_steady)
 	static const struct {
 		double (*megabytes)(double second);
 		enum rise_shape shape;
-	} curves[] = { { straight, RISE_STEADY },	 { in_steps, RISE_STEADY },
-		       { slowing, RISE_UNSURE },	 { stopping, RISE_NONE },
-		       { rising_sawtooth, RISE_STEADY }, { sawtooth, RISE_NONE } };
+	} curves[] = { { straight, RISE_STEADY }, { in_steps, RISE_STEADY },
+		       { slowing, RISE_UNSURE },  { easing, RISE_UNSURE },
+		       { stopping, RISE_NONE },	  { rising_sawtooth, RISE_STEADY },
+		       { sawtooth, RISE_NONE } };
 	struct size_series series = { .count = 41 };
 	double bytes[MAX_CENSUSES];
 
@@ -540,6 +576,8 @@ int main(void)
 		cmocka_unit_test(pool_and_peak_are_given_their_whole_size),
 		cmocka_unit_test(one_early_call_names_a_leak_whose_calls_are_rare),
 		cmocka_unit_test(busy_stack_is_not_blamed_for_an_unseen_leak_that_leaves_its_bytes),
+		cmocka_unit_test(
+			busy_stack_is_not_blamed_by_default_where_bursts_hold_threads_back),
 		cmocka_unit_test(cache_that_is_seldom_caught_is_not_blamed_for_an_unseen_leak),
 		cmocka_unit_test(peaks_of_its_size_do_not_hide_a_leak_beside_a_large_cache),
 		cmocka_unit_test(leak_that_has_gone_on_for_hours_is_not_taken_for_a_cache),

@@ -38,6 +38,19 @@ TEST(rate_makes_up_only_for_time_that_a_thread_does_not_win_back)
 	assert_in_range(estimate_from(burst).least_calls, 499999, 500001);
 }
 
+TEST(rate_is_a_lower_bound_if_threads_waited_long_for_a_cpu)
+{
+	struct burst_calls burst = { .calls = 2000,
+				     .open_ns = 100 * NS_PER_MS,
+				     .spent_ns = 3 * NS_PER_MS,
+				     .queued_ns = 5 * NS_PER_MS,
+				     .cpus = 2 };
+
+	assert_int_equal(estimate_from(burst).least_calls, 0);
+	burst.queued_ns = 60 * NS_PER_MS;
+	assert_in_range(estimate_from(burst).least_calls, 19999, 20001);
+}
+
 TEST(quiet_bursts_do_not_dilute_the_busy_time_before_them)
 {
 	struct call_rate rate = { 0 };
@@ -187,6 +200,7 @@ int main(void)
 {
 	const struct CMUnitTest tests[] = {
 		cmocka_unit_test(rate_makes_up_only_for_time_that_a_thread_does_not_win_back),
+		cmocka_unit_test(rate_is_a_lower_bound_if_threads_waited_long_for_a_cpu),
 		cmocka_unit_test(quiet_bursts_do_not_dilute_the_busy_time_before_them),
 		cmocka_unit_test(
 			true_rate_of_one_thread_replaces_its_calls_and_leaves_the_others_a_lower_bound),

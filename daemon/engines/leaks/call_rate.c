@@ -17,6 +17,8 @@
 #define SATURATION 0.6
 /* A thread that has lost this much since it last slept may have other requests waiting. */
 #define LONG_LAG_NS NS_PER_MS
+/* Threads that wait for a CPU for this part of a burst may have put work off until after it. */
+#define QUEUED_DIVISOR 4
 /* Two bursts agree if neither's rate is more times the other's. */
 #define AGREEMENT 2.5
 /* The steady count has noise of its own, so it corrects only an estimate that it passes so far. */
@@ -40,6 +42,11 @@ bool burst_is_saturated(const struct burst_calls *burst)
 	       burst->spent_ns / MAX(burst->cpus, 1) > most_lost_ns(burst);
 }
 
+bool burst_is_held_back(const struct burst_calls *burst)
+{
+	return burst_is_saturated(burst) || burst->queued_ns > burst->open_ns / QUEUED_DIVISOR;
+}
+
 /*
  * A thread that sleeps between requests makes up for the time that it lost, so only its last lag
  * is taken off. One that seldom sleeps never does, so all its loss is.
@@ -60,7 +67,7 @@ static void add_to_batch(struct burst_batch *batch, const struct burst_calls *bu
 	batch->bytes += calls * (double)burst->bytes / (double)MAX(burst->calls, 1);
 	batch->unslowed_ns += unslowed_ns;
 	batch->saturated_calls +=
-		burst_is_saturated(burst) ? MIN(unpaced_calls * MAX(slowdown, 1), calls) : 0;
+		burst_is_held_back(burst) ? MIN(unpaced_calls * MAX(slowdown, 1), calls) : 0;
 }
 
 static void merge(struct burst_batch *sum, struct burst_batch *part)

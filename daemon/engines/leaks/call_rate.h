@@ -12,6 +12,7 @@ struct burst_calls {
 	u64 spent_ns;
 	u64 cpu_bound_ns; /* of that, on threads that seldom sleep */
 	u64 crowded_ns;	  /* of that, in hits with next to no work between them */
+	u64 queued_ns;	  /* that threads waited for a CPU, between their calls */
 	u64 lag_ns;	  /* what the thread that ended it had lost since it last slept */
 	u32 cpus;	  /* that were hit */
 	bool is_spare;	  /* it probed frees, and other bursts of its lane do not */
@@ -21,8 +22,10 @@ struct burst_calls {
 	double paced_rate;
 };
 
-/* Whether the traps held a thread back so much that the burst's rate is only a lower bound. */
+/* Whether the traps took so much of a thread's time that it fell behind. */
 bool burst_is_saturated(const struct burst_calls *burst);
+/* Whether its rate is only a lower bound, for that reason or since no CPU had time for them. */
+bool burst_is_held_back(const struct burst_calls *burst);
 
 /* Some bursts in a row, which stand for all the time from the first's pause to the last's end. */
 struct burst_batch {

@@ -103,6 +103,11 @@ void heap_watch_resume(struct heap_watch *watch, enum lane lane, u64 time_ns, bo
 			(all->items[i]->lane == LANE_PAIRS) == (lane == LANE_PAIRS);
 }
 
+void heap_watch_hold_back(struct heap_watch *watch, enum lane lane)
+{
+	watch->coverage[lane].held_back_count++;
+}
+
 static struct known_stack *stack_of(struct heap_watch *watch, u64 stack)
 {
 	struct known_stack *known;
@@ -148,6 +153,7 @@ void heap_watch_catch(struct heap_watch *watch, const struct ledger_entry *entry
 	enum lane lane = entry->key.pair   ? LANE_PAIRS
 			 : block->is_large ? LANE_LARGE_BLOCKS
 					   : LANE_BLOCKS;
+	bool was_free = is_fresh(watch, entry->key.address, block->birth_ns);
 
 	stack_of(watch, block->stack)->is_followed = true;
 	caught_blocks_add(
@@ -161,7 +167,9 @@ void heap_watch_catch(struct heap_watch *watch, const struct ledger_entry *entry
 			.copies = entry->copies,
 			.lane = lane,
 			.is_narrow = block->is_narrow,
-			.is_fresh = is_fresh(watch, entry->key.address, block->birth_ns),
+			.is_fresh = was_free,
+			.is_inherited =
+				!was_free && address_filter_has(&watch->first, entry->key.address),
 			.frees_were_watched = coverage_saw_frees(
 				&watch->coverage[entry->key.pair ? LANE_PAIRS : LANE_BLOCKS],
 				block->birth_ns),

@@ -39,6 +39,7 @@ void heap_watch_free(struct heap_watch *watch);
 
 void heap_watch_pause(struct heap_watch *watch, enum lane lane, u64 time_ns);
 void heap_watch_resume(struct heap_watch *watch, enum lane lane, u64 time_ns, bool sees_frees);
+void heap_watch_hold_back(struct heap_watch *watch, enum lane lane);
 void heap_watch_catch(struct heap_watch *watch, const struct ledger_entry *entry);
 void heap_watch_take_record(struct heap_watch *watch, const struct block_record *record);
 /* Reads the first bytes of the blocks that are new. */

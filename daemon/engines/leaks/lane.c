@@ -59,6 +59,7 @@ static struct lane_meter read_meter(const struct probe_lane *lane)
 				    .following_ns = following_ns,
 				    .cpu_bound_ns = cpu_bound_ns,
 				    .crowded_ns = LANE_READ(meter->crowded_ns),
+				    .queued_ns = LANE_READ(meter->queued_ns),
 				    .guard_ns = LANE_READ(meter->guard_ns),
 				    .calls = LANE_READ(meter->calls),
 				    .bytes = LANE_READ(meter->bytes) };
@@ -71,6 +72,7 @@ static struct lane_meter gained_since(const struct lane_meter *then, const struc
 				    .following_ns = now->following_ns - then->following_ns,
 				    .cpu_bound_ns = now->cpu_bound_ns - then->cpu_bound_ns,
 				    .crowded_ns = now->crowded_ns - then->crowded_ns,
+				    .queued_ns = now->queued_ns - then->queued_ns,
 				    .guard_ns = now->guard_ns - then->guard_ns,
 				    .calls = now->calls - then->calls,
 				    .bytes = now->bytes - then->bytes };
@@ -185,14 +187,22 @@ static double trap_load(const struct probe_lane *lane)
 	       (double)MAX(lane->burst_calls, 1);
 }
 
+/* Unlike the load, this holds for threads that the traps keep from reaching their own pace. */
+static double bytes_per_trap_ns(const struct probe_lane *lane)
+{
+	return (double)lane->burst_bytes / (double)MAX(lane->burst_trap_ns, 1);
+}
+
 /* With single links, a burst has one probe. That can't tell both a block's size and its address. */
 bool lane_helps(struct probe_lane *large, const struct probe_lane *blocks)
 {
 	u64 time_ns = large->context->budget.time_ns;
 	double most_load = MAX_SLOW_COST_SHARE * trap_load(blocks);
+	bool is_too_busy =
+		most_load > 0 && trap_load(large) > most_load &&
+		MAX_SLOW_COST_SHARE * bytes_per_trap_ns(large) < bytes_per_trap_ns(blocks);
 
-	if (large->phase == LANE_PAUSED && large->was_busy &&
-	    (large->is_single || (most_load > 0 && trap_load(large) > most_load))) {
+	if (large->phase == LANE_PAUSED && large->was_busy && (large->is_single || is_too_busy)) {
 		log_debug("the slow path in pid %u is too busy to be of help", large->pid);
 		large->dropped_until_ns = time_ns + DROPPED_NS;
 	}
@@ -328,6 +338,7 @@ static void settle_burst(struct probe_lane *lane, const struct burst_plan *burst
 				    .spent_ns = gain.spent_ns,
 				    .cpu_bound_ns = gain.cpu_bound_ns,
 				    .crowded_ns = gain.crowded_ns,
+				    .queued_ns = gain.queued_ns,
 				    .lag_ns = LANE_READ(state->lag_ns),
 				    .cpus = __builtin_popcountll(LANE_READ(state->cpus)) };
 
@@ -343,10 +354,10 @@ static void settle_burst(struct probe_lane *lane, const struct burst_plan *burst
 		seen.spent_ns > seen.open_ns / INTENSE_DIVISOR || seen.lag_ns > seen.spent_ns / 2;
 	charge(lane);
 	log_debug("a burst in pid %u was open for %s, saw %llu calls%s, and cost %s, %s of it for "
-		  "stacks",
+		  "stacks; threads waited %s for a CPU",
 		  lane->pid, text_duration(seen.open_ns).text, gain.calls,
 		  burst->sees_frees ? " and the frees" : "", text_duration(gain.spent_ns).text,
-		  text_duration(gain.following_ns).text);
+		  text_duration(gain.following_ns).text, text_duration(gain.queued_ns).text);
 	if (!seen.open_ns || !burst->admits)
 		return;
 	lane->burst_calls += gain.calls;
@@ -355,6 +366,8 @@ static void settle_burst(struct probe_lane *lane, const struct burst_plan *burst
 	if (burst->is_narrow)
 		return;
 	lane->bursts++;
+	if (burst_is_held_back(&seen))
+		leak_history_hold_back(lane->context->history, lane->pid, lane->kind);
 	lane->freeless_ns += burst->sees_frees ? 0 : seen.open_ns;
 	pacer_settle(&lane->pacer, &seen, lane->account.wants_longest_burst);
 	call_rate_add_burst(&lane->rate, &seen, lane->account.quiet_ns);

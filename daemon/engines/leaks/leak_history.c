@@ -186,6 +186,14 @@ void leak_history_resume(struct leak_history *history, u32 pid, enum traced_kind
 		process_memory_resume(traced->memory, kind, time_ns, see_frees);
 }
 
+void leak_history_hold_back(struct leak_history *history, u32 pid, enum traced_kind kind)
+{
+	struct traced_process *traced = traced_process_of_pid(history, pid);
+
+	if (traced)
+		process_memory_hold_back(traced->memory, kind);
+}
+
 struct probe_advice leak_history_advice(struct leak_history *history, u32 pid)
 {
 	const struct traced_process *traced = traced_process_of_pid(history, pid);

@@ -35,6 +35,8 @@ void leak_history_invalidate_all(struct leak_history *history, u64 missed_ns);
 void leak_history_pause(struct leak_history *history, u32 pid, enum traced_kind kind, u64 time_ns);
 void leak_history_resume(struct leak_history *history, u32 pid, enum traced_kind kind, u64 time_ns,
 			 bool see_frees);
+/* The last burst saw fewer calls than the process makes in such a time. */
+void leak_history_hold_back(struct leak_history *history, u32 pid, enum traced_kind kind);
 struct probe_advice leak_history_advice(struct leak_history *history, u32 pid);
 /* It never blocks. */
 void leak_history_take_block(struct leak_history *history, const struct block_record *record);

@@ -286,12 +286,30 @@ struct probe_change {
 	bool is_pause, sees_frees;
 };
 
+static enum lane lane_of_kind(enum traced_kind kind)
+{
+	return kind == TRACED_BLOCKS  ? LANE_BLOCKS
+	       : kind == TRACED_PAIRS ? LANE_PAIRS
+				      : LANE_LARGE_BLOCKS;
+}
+
+static void on_hold_back(struct process_memory *memory, const struct chore *chore)
+{
+	const enum traced_kind *kind = (const void *)chore->data;
+
+	if (memory->watch && *kind != TRACED_MAPPINGS)
+		heap_watch_hold_back(memory->watch, lane_of_kind(*kind));
+}
+
+void process_memory_hold_back(struct process_memory *memory, enum traced_kind kind)
+{
+	post(memory, on_hold_back, &kind, sizeof(kind));
+}
+
 static void on_probe_change(struct process_memory *memory, const struct chore *chore)
 {
 	const struct probe_change *change = (const void *)chore->data;
-	enum lane lane = change->kind == TRACED_BLOCKS	? LANE_BLOCKS
-			 : change->kind == TRACED_PAIRS ? LANE_PAIRS
-							: LANE_LARGE_BLOCKS;
+	enum lane lane = lane_of_kind(change->kind);
 
 	if (change->kind == TRACED_MAPPINGS) {
 		vec_for_each(region, &memory->regions)

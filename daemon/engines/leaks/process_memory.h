@@ -24,7 +24,8 @@ void process_memory_change_region(struct process_memory *memory,
 				  const struct region_record *change);
 /* Leaves a range out of the regions, for good. */
 void process_memory_set_heap(struct process_memory *memory, u64 begin, u64 end);
-/* As leak_history_pause() and leak_history_resume(). */
+/* As the functions of leak_history.h with these names. */
+void process_memory_hold_back(struct process_memory *memory, enum traced_kind kind);
 void process_memory_pause(struct process_memory *memory, enum traced_kind kind, u64 time_ns);
 void process_memory_resume(struct process_memory *memory, enum traced_kind kind, u64 time_ns,
 			   bool sees_frees);

@@ -121,7 +121,7 @@ bool size_census_take(const struct size_census_request *request, struct size_cen
 	for (struct caught_block *block = request->caught->live; block; block = block->hh.next)
 		vec_push(&counter.sought, { .block = block });
 	vec_sort(&counter.sought, compare_sought);
-	address_filter_reset(&out->addresses, request->expected_blocks);
+	address_filter_reset(&out->addresses, request->expected_blocks, request->since_ns);
 	walk_heaps(request, &counter, &pagemap);
 	out->addresses.time_ns = now_ns();
 	if (!pagemap_is_live(&pagemap) || progress_must_stop(request->progress)) {

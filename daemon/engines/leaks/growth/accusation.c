@@ -15,6 +15,9 @@ struct member {
 	struct claimant claim;
 	double rate, rate_of_sizes;   /* its part of the growth, and all in its sizes */
 	double site_rate, site_count; /* of all members that have its site */
+	/* For each band of its sizes: the part of its kept bytes in that, and the growth. */
+	double kept_shares[SIZE_BANDS], band_rates[SIZE_BANDS];
+	double whole_over_selected;
 	bool is_accused;
 };
 
@@ -65,6 +68,38 @@ static bool may_be_overtaken(const struct group *group, const struct member *mem
 	return false;
 }
 
+static u32 band_of(u32 row)
+{
+	return size_band(size_of_class(row));
+}
+
+/* Its own blocks also show what part of it lies in sizes that another's growth dominates. */
+static void find_spread(struct member *member)
+{
+	const struct candidate *candidate = member->claim.candidate;
+	const struct size_set *sizes = &member->claim.sizes;
+	double whole = 0, selected = 0;
+
+	for (size_t i = 0; i < candidate->count; i++) {
+		const struct witness *witness = &candidate->witnesses[i];
+		u32 row = size_class(witness->usable);
+
+		if (!block_is_kept(witness->block, member->claim.keeping))
+			continue;
+		whole += witness->bytes;
+		if (!sizes->has[row])
+			continue;
+		selected += witness->bytes;
+		member->kept_shares[band_of(row)] += witness->bytes;
+	}
+	for (u32 band = 0; selected && band < SIZE_BANDS; band++)
+		member->kept_shares[band] /= selected;
+	member->whole_over_selected =
+		member->claim.tally.count >= 3 * MANY_BLOCKS && 2 * selected > whole
+			? whole / selected
+			: 1;
+}
+
 static void take_tallies(struct group *group)
 {
 	const struct candidates *all = group->file->candidates;
@@ -80,19 +115,29 @@ static void take_tallies(struct group *group)
 					 rise_begin_ns(all, &group->rise));
 		if (may_be_overtaken(group, member))
 			*tally = (struct tally){ 0 };
+		find_spread(member);
 		group->tally.bytes += tally->bytes;
-		group->tally.recycled_bytes += tally->recycled_bytes;
+		group->tally.occasions += tally->occasions;
+		group->tally.may_be_short |= tally->may_be_short;
 		squares += tally->count ? tally->bytes * tally->bytes / tally->count : 0;
-		for_each_size(row, group, &member->claim.sizes)
+		for_each_size(row, group, &member->claim.sizes) {
 			member->rate_of_sizes += fabs(group->rates[row]) + 1;
+			member->band_rates[band_of(row)] += fabs(group->rates[row]) + 1;
+		}
 	}
 	group->tally.count = squares ? group->tally.bytes * group->tally.bytes / squares : 0;
+	group->tally.occasions = MIN(group->tally.occasions, group->tally.count);
 }
 
-/* What a member has kept is taken to be spread over its sizes as their growth is. */
+/* Within a band, and as far as its blocks are too few to tell, it is spread as the growth is. */
 static double wish_of(const struct group *group, const struct member *member, u32 row)
 {
-	return member->claim.tally.bytes * (fabs(group->rates[row]) + 1) / member->rate_of_sizes;
+	const struct tally *tally = &member->claim.tally;
+	u32 band = band_of(row);
+	double blocks = tally->count * member->kept_shares[band] / member->band_rates[band] +
+			FEW_BLOCKS / member->rate_of_sizes;
+
+	return tally->bytes * (fabs(group->rates[row]) + 1) * blocks / (tally->count + FEW_BLOCKS);
 }
 
 static void add_up_wishes(struct group *group, bool only_of_accused)
@@ -162,10 +207,32 @@ static bool may_be_cache(const struct group *group, const struct member *member)
 		stock += group->file->unclaimed->whole->bytes[row][0];
 	for_each_member(other, group)
 		if (other != member && other->claim.keeping != KEEPING_AS_BORN)
-			passed_on += other->claim.tally.recycled_bytes;
+			passed_on += other->claim.tally.inherited_bytes;
 	/* To lose none of its new blocks, it must have had as many old ones to replace. */
 	return stock > member->rate * rise_tallied_seconds(group->file->candidates, &group->rise) &&
-	       (own->recycled_bytes > NOTABLE_SHARE * own->bytes || 2 * passed_on > own->bytes);
+	       (own->inherited_bytes > NOTABLE_SHARE * own->bytes || 2 * passed_on > own->bytes);
+}
+
+/*
+ * All members together inherit as much as the caches among them replace, and the rest is leaked.
+ * Of two that both keep all, one is the leak only if it fits that rest better beyond chance.
+ */
+static bool fits_inherited(const struct group *group, const struct member *member)
+{
+	const struct tally *own = &member->claim.tally;
+	double inherited = 0, rest = 0, leeway = 0;
+
+	for_each_member(other, group) {
+		const struct tally *tally = &other->claim.tally;
+
+		inherited += tally->inherited_bytes;
+		rest += tally->bytes - tally->inherited_bytes;
+		if (other != member && tally->bytes > LARGE_SHARE * own->bytes &&
+		    candidate_keeps_all(other->claim.candidate, other->claim.keeping))
+			leeway = RANGE_ERRORS * own->bytes / sqrt(own->count);
+	}
+	return 2 * inherited > own->bytes &&
+	       fabs(own->bytes - inherited) < fabs(own->bytes - rest) + leeway;
 }
 
 static bool deserves_blame(const struct group *group, const struct member *member)
@@ -190,7 +257,7 @@ static bool deserves_blame(const struct group *group, const struct member *membe
 	if (group->grade > GRADE_PROVEN)
 		return share >= RULING_SHARE &&
 		       (group->grade == GRADE_KEPT || member->site_count >= MANY_BLOCKS);
-	if (keeps_all && 2 * share < 1 && may_be_cache(group, member))
+	if (keeps_all && fits_inherited(group, member) && may_be_cache(group, member))
 		return false;
 	return share >= LARGE_SHARE ||
 	       (member->site_count >= MANY_BLOCKS &&
@@ -201,6 +268,7 @@ static bool deserves_blame(const struct group *group, const struct member *membe
 /* Where stacks share a size, the one that comes late in a request gets too little of it. */
 static void set_rate(const struct group *group, struct member *member, double likely)
 {
+	double factor = member->whole_over_selected;
 	double others = group->is_partial ? 1 : MAX(1 - member->rate / member->rate_of_sizes, 0);
 	double of_growth = MAX(group->rise.error / group->rise.rate, MIN_RELATIVE_ERROR);
 	double of_share = sqrt(others * (1 / member->claim.tally.count + others / UNDERCOUNT));
@@ -208,9 +276,10 @@ static void set_rate(const struct group *group, struct member *member, double li
 	double most = MIN(member->rate_of_sizes, group->rise.rate) * (1 + RANGE_ERRORS * of_growth);
 
 	member->claim.candidate->ruling = RULING_GROWING;
-	member->claim.candidate->rate =
-		(struct rate){ likely, likely / reach,
-			       MAX(group->is_partial ? most : MIN(likely * reach, most), likely) };
+	member->claim.candidate->rate = (struct rate){
+		factor * likely, likely / reach,
+		factor * factor * MAX(group->is_partial ? most : MIN(likely * reach, most), likely)
+	};
 }
 
 static void share_out(struct group *group)
@@ -236,6 +305,8 @@ static void share_out(struct group *group)
 		double rate = unclaimed_claim(group->file->unclaimed, member->claim.sizes.range,
 					      shares, &group->rise, member->claim.candidate->bytes);
 
+		for (u32 i = 0; i < MAX_CENSUSES; i++)
+			member->claim.candidate->bytes[i] *= member->whole_over_selected;
 		if (rate > 0)
 			set_rate(group, member, rate);
 	}

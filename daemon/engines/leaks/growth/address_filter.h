@@ -7,17 +7,19 @@
 struct address_filter {
 	u64 *words;
 	u64 bit_count; /* a power of two */
+	u64 salt;      /* so that two filters seldom claim the same address wrongly */
 	u64 time_ns;   /* when the census ended */
 };
 
 /* Empties it, and makes room for about @block_count addresses. */
-void address_filter_reset(struct address_filter *filter, u64 block_count);
+void address_filter_reset(struct address_filter *filter, u64 block_count, u64 salt);
 void address_filter_clear(struct address_filter *filter);
 
 /* Neighbours get neighbouring bits, so that a census fills the filter without missing the cache. */
 static inline u64 address_filter_bit(const struct address_filter *filter, u64 address)
 {
-	return ((hash_mix(0, address >> 13) >> 20) + address / 16) & (filter->bit_count - 1);
+	return ((hash_mix(filter->salt, address >> 13) >> 20) + address / 16) &
+	       (filter->bit_count - 1);
 }
 
 static inline void address_filter_add(struct address_filter *filter, u64 address)

@@ -176,6 +176,7 @@ void attribute(const struct evidence *evidence, struct conclusion *out)
 			siblings_gather(evidence, candidates.end_ns - candidates.min_age_ns,
 					&out->siblings);
 		holdings_share_out(&candidates, unclaimed);
+		unclaimed->is_shared_out = true;
 		uncaught_add_rest(unclaimed, &out->estimates);
 	}
 	vec_for_each(candidate, &candidates.list) {

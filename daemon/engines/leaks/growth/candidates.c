@@ -20,6 +20,7 @@
 /* An allocator, or a list of the program's, may have written to the first words. */
 #define LINK_WORDS 2
 #define COMPARED_BLOCKS 16
+#define SURE_BLOCKS 12
 #define LEANING 0.15
 /* Blocks that are born within one of so many parts of the time count as born together. */
 #define MOMENTS 1024
@@ -103,6 +104,8 @@ static void add_fate(const struct evidence *evidence, const struct candidates *a
 		return;
 	fates->old += copies;
 	fates->fresh += block_is_kept(block, KEEPING_PRESENT) && block->is_fresh ? copies : 0;
+	fates->inherited +=
+		block_is_kept(block, KEEPING_PRESENT) && block->is_inherited ? copies : 0;
 	fates->watched += block->frees_were_watched ? copies : 0;
 	fates->born_marked +=
 		block->has_birth_marks && block_is_kept(block, KEEPING_ALIKE) ? copies : 0;
@@ -180,6 +183,19 @@ static bool is_distinctive(const struct witness *witnesses, size_t count)
 	return kept_count > 1 && same_count <= TURNOVER_SHARE * kept_count;
 }
 
+static bool is_counted_fully(const struct evidence *evidence, const struct witness *witnesses,
+			     size_t count)
+{
+	bool is_unhurried[LANE_COUNT];
+	size_t unhurried_count = 0;
+
+	for (int lane = 0; lane < LANE_COUNT; lane++)
+		is_unhurried[lane] = coverage_is_unhurried(&evidence->coverage[lane]);
+	for (size_t i = 0; i < count; i++)
+		unhurried_count += is_unhurried[witnesses[i].block->lane];
+	return (double)unhurried_count >= NEARLY_ALL_KEPT * (double)count;
+}
+
 static void add_candidate(const struct evidence *evidence, struct candidates *all,
 			  struct witness *witnesses, size_t count)
 {
@@ -201,6 +217,7 @@ static void add_candidate(const struct evidence *evidence, struct candidates *al
 	candidate.is_foreign = 2 * foreign > candidate.fates.seen;
 	candidate.is_short_lived = released > TURNOVER_SHARE * candidate.fates.checked;
 	candidate.is_distinctive = is_distinctive(witnesses, count);
+	candidate.is_counted_fully = is_counted_fully(evidence, witnesses, count);
 	vec_push(&all->list, candidate);
 }
 
@@ -283,6 +300,11 @@ static bool counts_only_if_watched(const struct candidate *candidate, enum keepi
 
 	double expected = fates->kept[keeping] * fates->watched / fates->old;
 
+	/* Few are watched where the slow path catches most. Its own blocks seldom get new places.
+	 */
+	if (expected < 1 && fates->kept[KEEPING_AS_BORN] >= SURE_BLOCKS &&
+	    fates->fresh >= NEARLY_ALL_KEPT * fates->kept[KEEPING_PRESENT])
+		return false;
 	return !fates->watched_kept[keeping] ||
 	       count_is_too_low(fates->watched_kept[keeping], expected);
 }
@@ -292,7 +314,7 @@ struct tally candidate_tally(const struct candidates *candidates, const struct c
 {
 	const struct fates *fates = &candidate->fates;
 	bool needs_watching = counts_only_if_watched(candidate, keeping);
-	struct tally tally = { 0 };
+	struct tally tally = { .may_be_short = !candidate->is_counted_fully };
 	u64 span_ns = MAX(candidates->end_ns - candidates->min_age_ns - since_ns, 1U);
 	u64 moments[MOMENTS / 64] = { 0 };
 	double squares = 0;
@@ -312,7 +334,7 @@ struct tally candidate_tally(const struct candidates *candidates, const struct c
 			bytes *= fates->kept[KEEPING_ALIKE] / fates->born_marked;
 
 		tally.bytes += bytes;
-		tally.recycled_bytes += block->is_fresh ? 0 : bytes;
+		tally.inherited_bytes += block->is_inherited ? bytes : 0;
 		tally.last_birth_ns = MAX(tally.last_birth_ns, block->birth_ns);
 		tally.mean_birth += bytes * (double)(block->birth_ns - since_ns);
 		squares += bytes * bytes;
@@ -355,6 +377,10 @@ bool candidate_is_fresh(const struct candidate *candidate)
 {
 	const struct fates *fates = &candidate->fates;
 
+	/* A cache that is not seen to lose blocks can only be replacing those from before. */
+	if (candidate->is_distinctive && candidate_keeps_all(candidate, KEEPING_ALIKE) &&
+	    candidate_loses_none(candidate, KEEPING_ALIKE))
+		return 2 * fates->inherited <= fates->kept[KEEPING_PRESENT];
 	return fates->kept[KEEPING_PRESENT] ? 2 * fates->fresh >= fates->kept[KEEPING_PRESENT]
 					    : 2 * fates->fresh_seen >= fates->seen;
 }

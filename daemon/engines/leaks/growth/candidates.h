@@ -26,7 +26,7 @@ enum keeping {
 /* Sums of copies. All but the last three are of blocks that are old enough to judge. */
 struct fates {
 	double old, kept[KEEPING_COUNT];
-	double fresh;				     /* of the present ones */
+	double fresh, inherited;		     /* of the present ones */
 	double watched, watched_kept[KEEPING_COUNT]; /* born while frees were watched */
 	double died_old[KEEPING_COUNT]; /* after they had seemed kept; with those that hide */
 	double born_marked; /* of those that are alike, the ones that a probe has looked at */
@@ -41,6 +41,7 @@ struct candidate {
 	struct size_range range;
 	bool has_one_size, size_is_sure;
 	bool is_foreign;	/* no census can see its blocks */
+	bool is_counted_fully;	/* the bursts that caught it did not hold it back */
 	double requested_share; /* of its blocks' usable bytes */
 	struct fates fates;
 	/* Most of its blocks die at once, and another stack may then take their place unseen. */
@@ -65,9 +66,10 @@ struct candidates {
 /* The blocks that a candidate has kept, of those that were born in some stretch of time. */
 struct tally {
 	double bytes;
-	double count;	  /* of equal blocks that would tell as much */
-	double occasions; /* the same for their times, since one call may allocate several */
-	double recycled_bytes;
+	double count;		/* of equal blocks that would tell as much */
+	double occasions;	/* the same for their times, since one call may allocate several */
+	double inherited_bytes; /* at the addresses of blocks from before the capture */
+	bool may_be_short;	/* some of it is of a stack that is not counted fully */
 	u64 last_birth_ns;
 	double mean_birth; /* from 0 at the beginning of that time to 1 at its end */
 };

@@ -28,7 +28,8 @@ struct caught_block {
 	double blocks; /* how many it stands for, of those that the probes saw */
 	double copies; /* how many caught blocks it stands for */
 	enum lane lane;
-	bool is_fresh; /* no block had its address at the census before */
+	bool is_fresh;	   /* no block had its address at the census before */
+	bool is_inherited; /* one had it then, and at the first census too */
 	bool frees_were_watched;
 
 	u16 marks[MARKED_WORDS]; /* a hash of each of its first words, at the last look */

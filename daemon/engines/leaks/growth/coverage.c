@@ -6,6 +6,7 @@
 /* Bursts come a few times a second, at random, so it takes this long to average some. */
 #define REACH_NS (2 * NS_PER_S)
 #define LEAST_SHARE 1e-4
+#define HELD_BACK_DIVISOR 8
 
 void coverage_init(struct coverage *coverage, u64 time_ns)
 {
@@ -93,6 +94,11 @@ double coverage_around(const struct coverage *coverage, u64 time_ns, u64 now_ns)
 	return MAX(coverage_share(coverage, MAX(begin_ns, coverage->start_ns),
 				  MIN(time_ns + reach_ns, MAX(now_ns, time_ns + 1))),
 		   LEAST_SHARE);
+}
+
+bool coverage_is_unhurried(const struct coverage *coverage)
+{
+	return coverage->held_back_count * HELD_BACK_DIVISOR < coverage->burst_count;
 }
 
 bool coverage_saw_frees(const struct coverage *coverage, u64 time_ns)

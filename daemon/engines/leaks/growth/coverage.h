@@ -17,6 +17,7 @@ struct coverage {
 	u64 burst_count;
 	struct burst bursts[REMEMBERED_BURSTS]; /* the latest, as a ring */
 	u64 first_pause_ns;			/* 0 if there was none */
+	u64 held_back_count; /* of the bursts, those that kept threads from their own pace */
 };
 
 /* The probes are out until the first resume. */
@@ -28,5 +29,7 @@ void coverage_pause(struct coverage *coverage, u64 time_ns);
 double coverage_share(const struct coverage *coverage, u64 begin_ns, u64 end_ns);
 /* The same for the seconds around @time_ns, but none after @now_ns. It is never 0. */
 double coverage_around(const struct coverage *coverage, u64 time_ns, u64 now_ns);
+/* Whether the bursts saw whole requests at the threads' own pace. */
+bool coverage_is_unhurried(const struct coverage *coverage);
 /* For a @time_ns that is recent, or before the first pause. */
 bool coverage_saw_frees(const struct coverage *coverage, u64 time_ns);

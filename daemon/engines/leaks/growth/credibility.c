@@ -41,7 +41,13 @@ bool tally_exceeds(const struct candidates *all, const struct tally *tally, cons
 bool tally_falls_short(const struct candidates *all, const struct tally *tally,
 		       const struct rise *rise)
 {
-	return count_is_too_low(tally->count, expected_count(all, tally, rise) / UNDERCOUNT);
+	double expected = expected_count(all, tally, rise);
+
+	if (count_is_too_low(tally->count, expected / UNDERCOUNT))
+		return true;
+	return !tally->may_be_short &&
+	       count_is_too_low(tally->occasions,
+				expected / OVERCOUNT * tally->occasions / tally->count);
 }
 
 struct sample candidate_sample(const struct candidate *candidate, const struct size_set *sizes,
@@ -160,6 +166,18 @@ static bool keeps_every(const struct candidate *candidate, enum keeping keeping)
 	return candidate_keeps_all(candidate, keeping) && candidate_loses_none(candidate, keeping);
 }
 
+/*
+ * A leak and a slow cache of one size share the new addresses and the old, and either may get more
+ * of the new. So they are heard together.
+ */
+static bool is_partly_fresh(const struct candidate *candidate)
+{
+	const struct fates *fates = &candidate->fates;
+
+	return candidate->is_distinctive &&
+	       fates->fresh >= MAX(SOURCE_SHARE * fates->kept[KEEPING_PRESENT], MANY_BLOCKS);
+}
+
 static bool has_grade(const struct candidates *all, const struct candidate *candidate,
 		      enum grade grade, enum keeping *keeping)
 {
@@ -169,7 +187,8 @@ static bool has_grade(const struct candidates *all, const struct candidate *cand
 	switch (grade) {
 	case GRADE_PROVEN:
 		if (candidate_keeps_all(candidate, *keeping))
-			return is_fresh && candidate_loses_none(candidate, *keeping);
+			return (is_fresh || is_partly_fresh(candidate)) &&
+			       candidate_loses_none(candidate, *keeping);
 		*keeping = KEEPING_AS_BORN;
 		return candidate->is_distinctive && keeps_some(candidate, *keeping);
 	case GRADE_KEPT:
@@ -196,17 +215,18 @@ static bool may_be_overtaken(const struct candidate *candidate)
 }
 
 /*
- * Where bursts are so short, they may never reach a leak that comes late in a request. The blocks
- * of an innocent stack then seem to stay, since the leak takes their places.
+ * Where bursts are short or hold threads back, they may never reach a leak that comes late in a
+ * request. The blocks of an innocent stack then seem to stay, since the leak takes their places.
  */
 static bool may_stand_in_for_unseen(const struct case_file *file, const struct candidate *candidate,
 				    enum grade grade)
 {
 	const struct candidates *all = file->candidates;
+	const struct coverage *coverage = &file->evidence->coverage[LANE_BLOCKS];
 
 	return grade > GRADE_KEPT && (grade == GRADE_LAST || may_be_overtaken(candidate)) &&
-	       coverage_share(&file->evidence->coverage[LANE_BLOCKS], all->start_ns, all->end_ns) <
-		       WHOLE_REQUESTS_COVERAGE;
+	       (!coverage_is_unhurried(coverage) ||
+		coverage_share(coverage, all->start_ns, all->end_ns) < WHOLE_REQUESTS_COVERAGE);
 }
 
 static bool kept_all_along(const struct candidates *all, const struct claimant *claimant,

@@ -14,6 +14,7 @@
 #define SUDDEN_FALL_IN_NOISE 20
 #define MIN_QUARTER_SHARE 0.3
 #define CHANGE_SHARE 0.1
+#define SLOWING 1.1
 #define TOOTH_SHARE 0.1
 /* A step from one census to the next counts if it has this part of the rise's rate. */
 #define LEAST_STEP_SHARE 0.25
@@ -25,9 +26,12 @@
 static const struct {
 	double begin;	/* as a share of the whole time */
 	double keeping; /* of its first rate, what it must still have at its end */
-} stretches[] = {
-	{ 0, 0.75 }, { 1.0 / 3, 0.82 }, { 1.0 / 2, 0.86 }, { 2.0 / 3, 0.9 }, { 3.0 / 4, 0.93 }
-};
+	double errors;	/* by which its rate must differ from a longer one's, to count instead */
+} stretches[] = { { 0, 0.75, 0 },
+		  { 1.0 / 3, 0.82, 2.5 },
+		  { 1.0 / 2, 0.86, 2.5 },
+		  { 2.0 / 3, 0.9, 2.5 },
+		  { 3.0 / 4, 0.93, 5 } };
 
 struct curve {
 	u32 count;
@@ -213,6 +217,16 @@ static struct rise judge_stretch(const struct curve *curve, double since, double
 	return rise;
 }
 
+/* A pool that fills ever more slowly is nearly straight in a short stretch, but not before it. */
+static bool still_slows(const struct curve *curve, const struct rise *rise)
+{
+	double rates[QUARTERS - 1];
+
+	rates_of_parts(curve, end_of(curve) / 2, QUARTERS, rates);
+	return rates[0] > SLOWING * rates[1] && rates[1] > SLOWING * rates[2] &&
+	       rates[0] < 3 * rise->rate;
+}
+
 /* The longest steady stretch counts, unless a later one shows that the rate was still changing. */
 static struct rise find_steady_stretch(const struct curve *curve, double least_bytes)
 {
@@ -224,9 +238,13 @@ static struct rise find_steady_stretch(const struct curve *curve, double least_b
 		double noise = noise_of(curve, MIN(since, end_of(curve) / 2));
 		struct rise rise = judge_stretch(curve, since, stretches[i].keeping, noise);
 
+		if (2 * stretches[i].begin > 1 && best.shape != RISE_STEADY &&
+		    still_slows(curve, &rise))
+			break;
 		if (rise.shape == RISE_STEADY && rise.rate * end_of(curve) >= least_bytes &&
 		    (best.shape != RISE_STEADY ||
-		     fabs(rise.rate - best.rate) > MAX(CHANGE_SHARE * best.rate, 2.5 * rise.error)))
+		     fabs(rise.rate - best.rate) >
+			     MAX(CHANGE_SHARE * best.rate, stretches[i].errors * rise.error)))
 			best = rise;
 	}
 	return best;

@@ -241,7 +241,10 @@ static bool adds_no_blocks(const struct unclaimed *unclaimed, const struct size_
 	       NEW_BLOCKS_SHARE * rise->rate;
 }
 
-/* A claim takes an even rise, and what it leaves of an uneven one may seem to rise too. */
+/*
+ * A claim takes an even rise, and what it leaves of an uneven one may seem to rise too. So may what
+ * is left of a full pool, as fewer of its blocks happen to be among the caught ones.
+ */
 static bool is_left_over(const struct unclaimed *unclaimed, const struct size_set *sizes,
 			 const struct rise *rise)
 {
@@ -250,8 +253,11 @@ static bool is_left_over(const struct unclaimed *unclaimed, const struct size_se
 	for_each_class(row, unclaimed->whole, sizes->range)
 		for (u32 i = 0; sizes->has[row] && i < unclaimed->rises.count; i++)
 			whole[i] += unclaimed->whole->bytes[row][i];
-	return rise->rate <
-	       LEFT_OVER_SHARE * rise_rate_since(&unclaimed->rises, whole, rise->since);
+
+	double whole_rate = rise_rate_since(&unclaimed->rises, whole, rise->since);
+
+	return rise->rate < LEFT_OVER_SHARE * whole_rate ||
+	       (unclaimed->is_shared_out && rise->rate > 2 * whole_rate);
 }
 
 struct rise unclaimed_rise(const struct unclaimed *unclaimed, const struct size_set *sizes,

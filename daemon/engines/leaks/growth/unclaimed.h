@@ -10,6 +10,7 @@ struct unclaimed {
 	double late_rates[SIZE_CLASSES]; /* over the second half of the time */
 	/* It grows far faster than the sizes around it, so it has a cause of its own. */
 	bool stands_out[SIZE_CLASSES];
+	bool is_shared_out; /* stacks that don't leak have been given what they seem to hold */
 };
 
 /* Some classes of a range. */

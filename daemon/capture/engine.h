@@ -47,6 +47,8 @@ struct engine_type {
 	void (*configure)(struct mixstack_bpf *bpf, const struct capture_options *options);
 	/* Attaches what libbpf does not attach by itself. */
 	void (*attach)(struct mixstack_bpf *bpf);
+	/* Opens perf events, which may take a privilege that is given up next. */
+	int (*open_events)(struct engine *engine, struct error *err);
 	/* No process is known yet. */
 	int (*init)(struct engine *engine, struct error *err);
 	/* Whether it can do without the files that are slow to read. By default check() decides. */

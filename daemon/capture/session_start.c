@@ -42,6 +42,8 @@ static int open_feeds(struct session *session, struct error *err)
 	    timers_open(&session->timers, session->options.interval_ns,
 			bpf_program__fd(bpf->progs.on_cpu_tick), err) < 0)
 		return err->code;
+	if (ENGINE_ASK(session->engine, open_events, 0, session->engine, err) < 0)
+		return err->code;
 	if (!session->engine->type->omits_kernel_frames) {
 		session->kallsyms = fopen("/proc/kallsyms", "re");
 		session->modules = fopen("/proc/modules", "re");

@@ -25,22 +25,19 @@ void wait_engine_configure(struct mixstack_bpf *bpf, const struct capture_option
 	bpf->rodata->threads_are_named = true;
 }
 
+int wait_engine_open_events(struct engine *engine, struct error *err)
+{
+	return timers_open(&((struct wait_engine *)engine)->holder_timers, HOLDER_TICK_NS,
+			   bpf_program__fd(engine->context->bpf->progs.on_holder_tick), err);
+}
+
 /* Only a JVM has locks that can be read, so the timers wait for one. */
 static void start_holder_timers(struct wait_engine *waits)
 {
-	const struct process_context *context = waits->engine.context;
-	struct error err;
-
-	if (waits->has_timers || !__atomic_load_n(&waits->has_jvm, __ATOMIC_RELAXED))
+	if (waits->timers_run || !__atomic_load_n(&waits->has_jvm, __ATOMIC_RELAXED))
 		return;
-	waits->has_timers = true;
-	if (timers_open(&waits->holder_timers, HOLDER_TICK_NS,
-			bpf_program__fd(context->bpf->progs.on_holder_tick), &err) < 0)
-		collector_warn(context->collector,
-			       "the holder of a lock may not be known if it keeps running: %s",
-			       err.text);
-	else
-		timers_start(&waits->holder_timers);
+	waits->timers_run = true;
+	timers_start(&waits->holder_timers);
 }
 
 void wait_engine_start(struct engine *engine)

@@ -23,7 +23,7 @@ struct wait_engine {
 	u64 walking_ns; /* by then */
 	struct timers holder_timers;
 	bool has_jvm; /* set by workers */
-	bool has_timers;
+	bool timers_run;
 };
 
 struct wait_process {
@@ -33,6 +33,7 @@ struct wait_process {
 };
 
 void wait_engine_configure(struct mixstack_bpf *bpf, const struct capture_options *options);
+int wait_engine_open_events(struct engine *engine, struct error *err);
 void wait_engine_start(struct engine *engine);
 void wait_engine_tick(struct engine *engine);
 void wait_engine_flush(struct engine *engine);
@@ -48,8 +49,9 @@ void wait_engine_note_jvm(struct process *process);
 #define WAIT_ENGINE_COMMON                                                                         \
 	.process_state_bytes = sizeof(struct wait_process), .default_budget = DEFAULT_WAIT_BUDGET, \
 	.awaits_files = true, .polls_jvms = true, .attach = resumes_attach,                        \
-	.start = wait_engine_start, .tick = wait_engine_tick, .flush = wait_engine_flush,          \
-	.stop = wait_engine_stop, .await_stacks = wait_engine_await_stacks,                        \
+	.open_events = wait_engine_open_events, .start = wait_engine_start,                        \
+	.tick = wait_engine_tick, .flush = wait_engine_flush, .stop = wait_engine_stop,            \
+	.await_stacks = wait_engine_await_stacks,                                                  \
 	.jvm_update_is_due = wait_engine_jvm_update_is_due, .update_jvm = wait_engine_note_jvm,    \
 	.wants_stack = process_waits_want_stack, .begin_stack = process_waits_name_thread,         \
 	.take_stack = process_waits_take_stack

@@ -8,9 +8,8 @@
 /* A JVM may send so many records in a round, which is a sixth of the smallest ring buffer. */
 #define MAX_PAUSE_RECORDS 3000
 #define PAUSE_ROUND_NS 100000000ULL
+#define VM_THREAD_SLOTS 4096
 #define PAUSE_CAUSE_BYTES 48
-/* The kernel's name for the thread that runs every safepoint (runtime/vmThread.cpp). */
-#define VM_THREAD_NAME "VM Thread"
 
 /* No JVM has all of them. Times are in nanoseconds on the JVM's own clock. */
 enum pause_word {
@@ -42,7 +41,7 @@ struct pause_layout {
 struct pause_watch {
 	struct pause_layout layout;
 	u64 words[PAUSE_WORD_COUNT]; /* as they were last read */
-	u32 vm_thread; /* its id in its own pid namespace, or 0 if it goes by VM_THREAD_NAME */
+	u32 vm_thread;		     /* its id */
 	u32 round_count;
 	u64 round_end_ns;
 	u64 sequence, dropped_sequence; /* of the last record, and the last that was dropped */

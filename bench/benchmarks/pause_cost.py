@@ -1,6 +1,7 @@
 """what times and pauses add to a recording's CPU, at 100 Hz on JVMs that collect often"""
 
 import json
+import re
 import subprocess
 import tempfile
 import time
@@ -11,7 +12,7 @@ from typing import Iterator, Union
 from harness import mixstack
 from harness.bpf import BPFTOOL, descriptors
 from harness.jdk import chosen_jdks
-from harness.workload import Workload
+from harness.workload import Workload, start_java
 
 from .. import choice, programs
 from ..bpf_cost import program_seconds, program_statistics
@@ -21,7 +22,8 @@ from ..tool import Tool
 WARM_UP_SECONDS = 10
 LOAD_SECONDS = 3600
 JVM_FLAGS = ("-XX:+UseG1GC", "-Xmn16m")
-PAUSE_PROGRAMS = ("on_pause_switch", "on_pause_tick")
+PAUSE_PROGRAMS = ("on_vm_thread", "on_pause_switch", "on_pause_tick")
+SWITCH_TURNS = 7
 
 
 def _pause_programs(pid: int) -> tuple[float, int]:
@@ -59,7 +61,7 @@ def _round(jvm: Workload, folder: Path, seconds: float) -> list[Figure]:
         Figure("added by BPF for pauses", 100 * for_pauses / plain, "%"),
         Figure("added in all, as pprof", added("pb.gz"), "%", aim_below=10),
         Figure("added in all, as HTML", added("html"), "%", aim_below=10),
-        Figure("context switches and timers a second", runs / seconds, ""),
+        Figure("runs of those programs a second", runs / seconds, ""),
         Figure("BPF time for each", 1e9 * for_pauses / runs, "ns"),
         Figure("that time, of one core", 100 * for_pauses / seconds, "%"),
     ]
@@ -72,7 +74,27 @@ def _h2(setting: programs.Setting) -> Iterator[Workload]:
         yield jvm
 
 
+def _switch_ns() -> float:
+    """Two processes on one CPU hand a byte to and fro, which takes two switches."""
+    said = subprocess.run("taskset -c 0 perf bench sched pipe -l 200000".split(),
+                          capture_output=True, check=True, text=True).stdout
+    return 500 * float(re.findall(r"([\d.]+) usecs/op", said)[0])
+
+
+def _bystanders() -> Iterator[Figure]:
+    """The kernel does a little more at every switch while any one thread has a perf event."""
+    alone, added = [], []
+    with start_java(chosen_jdks()[0], "Multitude") as jvm:
+        for _ in range(SWITCH_TURNS):
+            alone.append(_switch_ns())
+            with mixstack.Capture("record", "-p", jvm.pid):
+                added.append(_switch_ns() - alone[-1])
+    yield Figure.of_rounds("a context switch of another program", alone, "ns")
+    yield Figure.of_rounds("added to it by a whole recording", added, "ns")
+
+
 def run() -> Iterator[Union[Figure, str]]:
+    yield from _bystanders()
     starts = {"h2": _h2, "tomcat": programs.loaded_tomcat}
     for name, start in choice.chosen("BENCH_PROGRAMS", starts).items():
         with tempfile.TemporaryDirectory() as folder, program_statistics(), \

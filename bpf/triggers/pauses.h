@@ -2,11 +2,12 @@
 /*
  * Follows the pauses of JVMs, with no probe in them. Only the VM thread begins and ends a
  * safepoint, so it is enough to read the JVM's own record whenever that thread leaves a CPU, and at
- * each timer interrupt while it runs. Both hooks run with interrupts off, so they never nest.
+ * intervals while it runs. Both come with interrupts off, so they never nest.
  */
 #pragma once
 
 #include "bpf/capture/process.h"
+#include "bpf/walker/walk.h"
 #include "include/pause_reading.h"
 
 struct {
@@ -16,27 +17,8 @@ struct {
 	__type(value, struct pause_watch);
 } pause_watches SEC(".maps");
 
-/* While there is one, every thread's process has to be looked up. */
-u32 jvms_with_unnamed_vm_thread;
-
-static __always_inline bool pauses_has_vm_name(const struct task_struct *task)
-{
-#pragma unroll
-	for (u32 i = 0; i < sizeof(VM_THREAD_NAME); i++)
-		if (task->comm[i] != VM_THREAD_NAME[i])
-			return false;
-	return true;
-}
-
-static __always_inline u32 pauses_own_tid(const struct task_struct *task)
-{
-	const struct pid *pid = BPF_CORE_READ(task, thread_pid);
-	const struct upid *number =
-		(void *)&pid->numbers[0] +
-		(u64)BPF_CORE_READ(pid, level) * bpf_core_type_size(struct upid);
-
-	return BPF_CORE_READ(number, nr);
-}
+/* By their ids. */
+u16 vm_thread_counts[VM_THREAD_SLOTS];
 
 /*
  * @words are zeroed, and the CPU is little-endian. A read fails if its page would fault, as after
@@ -76,19 +58,15 @@ static __always_inline void pauses_send(struct pause_watch *watch, struct pause_
 		watch->dropped_sequence = watch->sequence;
 }
 
-static __noinline void pauses_look(struct task_struct *task)
+/* The current thread is a VM thread, or has the slot of one. */
+static __noinline void pauses_look(void)
 {
-	u32 pid = process_pid(task);
+	u32 pid = process_pid(bpf_get_current_task_btf());
 	const struct watch *process = bpf_map_lookup_elem(&watches, &pid);
-
-	if (!process)
-		return;
-
-	u32 serial = process->serial;
+	u32 serial = process ? process->serial : 0;
 	struct pause_watch *watch = bpf_map_lookup_elem(&pause_watches, &serial);
 
-	if (!watch || !(watch->vm_thread ? watch->vm_thread == pauses_own_tid(task)
-					 : pauses_has_vm_name(task)))
+	if (!watch || watch->vm_thread != process_tid(bpf_get_current_task_btf()))
 		return;
 
 	struct pause_record record = {
@@ -107,19 +85,31 @@ static __noinline void pauses_look(struct task_struct *task)
 		pauses_send(watch, &record);
 }
 
-/* This test is all that other threads on the host pay. */
-static __always_inline int pauses_look_at(struct task_struct *task)
+/* A thread that is leaving still has its address space (__schedule in kernel/sched/core.c). */
+SEC("perf_event")
+int on_vm_thread(struct bpf_perf_event_data *context)
 {
-	if (jvms_with_unnamed_vm_thread || pauses_has_vm_name(task))
-		pauses_look(task);
+	(void)context;
+	pauses_look();
 	return 0;
 }
 
-/* The thread that is leaving still has its address space (__schedule in kernel/sched/core.c). */
+/* Where no perf event can be opened on the VM thread, each thread on the host pays this test. */
+static __always_inline int pauses_look_if_vm_thread(void)
+{
+	u64 tid = process_tid(bpf_get_current_task_btf());
+
+	OPAQUE(tid);
+	if (vm_thread_counts[tid % VM_THREAD_SLOTS])
+		pauses_look();
+	return 0;
+}
+
 SEC("tp_btf/sched_switch")
 int on_pause_switch(u64 *arguments)
 {
-	return pauses_look_at((struct task_struct *)arguments[1]);
+	(void)arguments;
+	return pauses_look_if_vm_thread();
 }
 
 /* The scheduler's tick is such a timer, so this comes at least every 10 ms on a busy CPU. */
@@ -127,5 +117,5 @@ SEC("tp_btf/hrtimer_expire_entry")
 int on_pause_tick(u64 *arguments)
 {
 	(void)arguments;
-	return pauses_look_at(bpf_get_current_task_btf());
+	return pauses_look_if_vm_thread();
 }

@@ -32,6 +32,15 @@ u32 host_pid_namespace(void)
 	return namespace_inode("/proc/self/ns/pid", FIRST_PID_NAMESPACE);
 }
 
+/* The kernels of Debian and Ubuntu add higher levels, at which only that capability will do. */
+bool host_allows_late_perf_events(void)
+{
+	SCOPED(file) FILE *setting = fopen("/proc/sys/kernel/perf_event_paranoid", "re");
+	int level;
+
+	return setting && fscanf(setting, "%d", &level) == 1 && level <= 2;
+}
+
 u64 host_state_hash(void)
 {
 	SCOPED(file) FILE *cpus = fopen("/sys/devices/system/cpu/online", "re");

@@ -28,5 +28,8 @@ bool host_kernel_can_freeze(const char *release, const char *version);
 /* Changes when a CPU comes or goes, or a kernel module is loaded or unloaded. */
 u64 host_state_hash(void);
 
+/* Whether a capture may open perf events after it has given up CAP_SYS_ADMIN. */
+bool host_allows_late_perf_events(void);
+
 /* The inode of our pid namespace, or 0 if it is the host's first. */
 u32 host_pid_namespace(void);

@@ -49,10 +49,10 @@ static void open_jvm(struct process *process)
 			       "Java frames of pid %u are missing, since its JVM can't be read: %s",
 			       process->target.pid, err.text);
 	}
-	if (!hosted_jvm_is_starting(process->hosted_jvm))
-		process_watch_pauses(process);
 	PROCESS_CALL(process, on_jvm_obstacle, obstacle);
 	process_publish(process);
+	if (!hosted_jvm_is_starting(process->hosted_jvm))
+		process_watch_pauses(process);
 	/* This comes last, since it waits for the kernel. */
 	if (result == 0)
 		hosted_jvm_publish_interpreter(process->hosted_jvm, context->files);

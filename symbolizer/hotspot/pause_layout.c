@@ -1,18 +1,19 @@
 #include "symbolizer/hotspot/pause_layout.h"
 
-#include <fcntl.h>
-
+#include "common/clock.h"
 #include "common/text.h"
 #include "symbolizer/hotspot/internal.h"
+#include "symbolizer/hotspot/java_threads.h"
+#include "target/thread_search.h"
 
 /* A real JVM has about 90 operations and 40 causes. */
 #define MAX_NAMES 256
 /* VM_Operation::type() is among its first virtual functions (runtime/vm_operations.hpp). */
 #define SEARCHED_VTABLE_SLOTS 8
-/* The VM thread starts right after the collector's threads. */
-#define MAX_SEARCHED_THREADS 4096
+/* The kernel's name for the thread that runs every safepoint (runtime/vmThread.cpp). */
+#define VM_THREAD_NAME "VM Thread"
 #define SEARCHED_HEAP_WORDS 8
-#define START_PATIENCE_MS 500
+#define START_PATIENCE_NS (2 * NS_PER_S)
 
 static void set_word(struct pause_layout *layout, enum pause_word word, u64 address, u8 size)
 {
@@ -210,53 +211,36 @@ void jvm_pauses_clear(struct jvm_pauses *pauses)
 	vec_free(&pauses->causes);
 }
 
-static bool is_vm_thread(int tasks_fd, const char *tid)
-{
-	SCOPED(free) char *path = xasprintf("%s/comm", tid);
-	SCOPED(fd) int fd = openat(tasks_fd, path, O_RDONLY | O_CLOEXEC);
-	char name[COMM_BYTES + 1] = "";
-
-	return read(fd, name, COMM_BYTES) > 0 && strcmp(name, VM_THREAD_NAME "\n") == 0;
-}
-
 /* The VM thread runs before the second Java thread is made (Threads::create_vm). */
-static void await_vm_thread(const struct jvm *jvm)
+static bool may_be_starting(const struct jvm *jvm)
 {
 	u64 count = vmstructs_optional(&jvm->structs, "Threads::_number_of_threads");
 
-	for (int ms = 0; ms < START_PATIENCE_MS && target_read_uint(jvm->target, count, 4) == 1;
-	     ms++)
-		usleep(NS_PER_MS / NS_PER_US);
+	return target_read_uint(jvm->target, count, 4) <= 1 && target_live_thread(jvm->target->pid);
 }
 
-static bool has_named_vm_thread(const struct jvm *jvm)
+/* It takes symbols, but some builds of JDK 8 give the kernel no names for their threads. */
+static u32 read_vm_thread(const struct jvm *jvm)
 {
-	SCOPED(free) char *path = xasprintf("/proc/%u/task", jvm->target->pid);
-	SCOPED(dir) DIR *tasks = opendir(path);
-	const struct dirent *entry;
-
-	for (int i = 0; tasks && i < MAX_SEARCHED_THREADS && (entry = readdir(tasks)); i++)
-		if (is_vm_thread(dirfd(tasks), entry->d_name))
-			return true;
-	return false;
-}
-
-bool jvm_find_vm_thread(const struct jvm *jvm, u32 *tid)
-{
-	*tid = 0;
-	if (jvm->major_version > 8)
-		return true;
-	await_vm_thread(jvm);
-	if (has_named_vm_thread(jvm))
-		return true;
-
 	u64 thread = target_read_word(
 		jvm->target, find_variable(jvm, SYMTAB_VM_THREAD "10_vm_threadE", sizeof(u64)));
-	u64 os_thread =
-		member_read(jvm, thread, "JavaThread::_osthread|Thread::_osthread", sizeof(u64));
+	u32 own_tid = thread ? jvm_thread_tid(jvm, thread) : 0;
 
-	*tid = member_read(jvm, os_thread, "OSThread::_thread_id", sizeof(*tid));
-	return *tid;
+	return own_tid ? target_thread_known_as(jvm->target, own_tid) : 0;
+}
+
+u32 jvm_find_vm_thread(const struct jvm *jvm)
+{
+	u64 end_ns = now_ns() + START_PATIENCE_NS;
+
+	for (;;) {
+		bool is_last_try = !may_be_starting(jvm) || now_ns() > end_ns;
+		u32 tid = read_vm_thread(jvm) ?: target_thread_named(jvm->target, VM_THREAD_NAME);
+
+		if (tid || is_last_try)
+			return tid;
+		usleep(NS_PER_MS / NS_PER_US);
+	}
 }
 
 bool jvm_pauses_read(const struct jvm_pauses *pauses, const struct jvm *jvm,

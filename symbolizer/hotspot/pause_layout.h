@@ -39,11 +39,8 @@ struct jvm_pauses {
 void jvm_pauses_init(struct jvm_pauses *pauses, const struct jvm *jvm);
 void jvm_pauses_clear(struct jvm_pauses *pauses);
 
-/*
- * How BPF can tell the VM thread from the others. @tid is 0 if that has VM_THREAD_NAME, which it
- * lacks in some builds of JDK 8. False if there is no way. It may wait for a JVM that is starting.
- */
-bool jvm_find_vm_thread(const struct jvm *jvm, u32 *tid);
+/* The VM thread's id here, or 0 if it can't be told. It may wait for a JVM that is starting. */
+u32 jvm_find_vm_thread(const struct jvm *jvm);
 /* Reads what BPF would. False if that fails. */
 bool jvm_pauses_read(const struct jvm_pauses *pauses, const struct jvm *jvm,
 		     struct pause_record *record);

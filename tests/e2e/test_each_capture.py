@@ -76,6 +76,18 @@ def test_waits(jdk):
     assert "workloads/Waiting$Ledger" in {stack[-1] for stack in lock.values}, lock
 
 
+def test_pauses(jdk):
+    """Debian's kernels allow no perf event on the VM thread, so tracepoints follow it there."""
+    with start_java(jdk, "Pausing", "-XX:+UseSerialGC") as jvm:
+        with mixstack.record(jvm, "-o", "json").settle() as capture:
+            jvm.run("keep", 200)
+            jvm.run("collect")
+            jvm.run("collect")
+            pauses = json.loads(capture.stop().stdout)["pauses"]
+
+    assert [pause["cause"] for pause in pauses["list"]].count("System.gc()") == 2, pauses
+
+
 def test_jvm_probes(jdk):
     with start_java(jdk, "Allocating", "-Xmx64m") as jvm:
         with record_event(jvm, "alloc", "--budget", "off") as capture:

@@ -1,4 +1,4 @@
-"""the flame graph in Chromium, until it is painted; the median of 3 runs"""
+"""the flame graph in Chromium and Firefox, until it is painted; the median of 3 runs"""
 
 import statistics
 import tempfile
@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Callable, Iterator
 
 from harness import mixstack
-from harness.browser import Browser, start_browser
+from harness.browser import BROWSERS, Browser, start_browser
 
 from ..figure import MIB, Figure
 from .convert_speed import STACKS, write_stacks
@@ -22,25 +22,29 @@ def _seconds(browser: Browser, action: Callable[[], object]) -> float:
     return time.monotonic() - start
 
 
-def _one_run(browser: Browser, page: Path) -> tuple[float, float, float]:
+def _one_run(browser: Browser, page: Path) -> tuple[float, ...]:
     browser.go("about:blank")
     drawn = _seconds(browser, lambda: browser.open(page))
-    assert browser.name_at(0.5, 0) == "all" and not browser.errors()
+    assert browser.text("#table-rows") and not browser.errors()
     return (drawn, _seconds(browser, lambda: browser.press("r")),
-            _seconds(browser, lambda: browser.search("handle3")))
+            _seconds(browser, lambda: browser.search("handle3")),
+            _seconds(browser, lambda: browser.press("Enter")))
 
 
 def run() -> Iterator[Figure]:
-    with tempfile.TemporaryDirectory() as folder, start_browser() as browser:
+    with tempfile.TemporaryDirectory() as folder:
         stacks, page = Path(folder, "stacks.folded"), Path(folder, "page.html")
         write_stacks(stacks, STACKS)
         result = mixstack.run("convert", stacks, "-f", page)
         assert result.status == 0, result.stderr
         yield Figure(f"page of {STACKS:,} stacks", page.stat().st_size / MIB, "MiB")
 
-        browser.resize(1920, 1080)
-        runs = [_one_run(browser, page) for _ in range(RUNS)]
-        drawn, turned, searched = (statistics.median(times) for times in zip(*runs))
-        yield Figure("load and draw, with table", drawn, "s", aim_below=1)
-        yield Figure("reverse", turned, "s")
-        yield Figure("search", searched, "s")
+        for name in BROWSERS:
+            with start_browser(name) as browser:
+                browser.resize(1920, 1080)
+                runs = [_one_run(browser, page) for _ in range(RUNS)]
+            drawn, turned, searched, merged = (statistics.median(times) for times in zip(*runs))
+            yield Figure(f"{name}: load and draw, with table", drawn, "s", aim_below=1)
+            yield Figure(f"{name}: reverse", turned, "s")
+            yield Figure(f"{name}: search", searched, "s")
+            yield Figure(f"{name}: callers of a match", merged, "s")

@@ -196,9 +196,12 @@ static json_t *describe_owners(const struct view *view)
 	};
 	SCOPED(free) char *owners = xcalloc(view->name_count + 1, 1);
 
-	for (size_t i = 0; i < view->name_count; i++)
-		owners[i] = digits[ownership_of_time(
-			&(struct named_frame){ view->names[i], "", 0, .kind = view->kinds[i] })];
+	for (size_t i = 0; i < view->name_count; i++) {
+		struct named_frame frame = { view->names[i], "", 0, .kind = view->kinds[i] };
+
+		/* The class that ends a stack of alloc or lock has no dot, and is no method. */
+		owners[i] = strchr(frame.name, '.') ? digits[ownership_of_time(&frame)] : '0';
+	}
 	return json_string(owners);
 }
 

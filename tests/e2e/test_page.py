@@ -75,6 +75,17 @@ def test_root_of_a_deep_graph_is_in_view(browser, tmp_path):
     assert browser.name_at(0.5, 1, from_top=True) == "f0"
 
 
+def test_hottest_counts_a_stack_for_its_innermost_method_of_the_application(browser, tmp_path):
+    browser.open(make_page(tmp_path, """\
+org/apache/catalina/Valve.invoke;shop/Cart.add;java/util/List.add;shop/Item_[j] 40
+org/apache/catalina/Valve.invoke;shop/Cart.add;shop/Item.price;memcpy 10
+org/apache/catalina/Valve.invoke 20
+start_thread;C2Compiler::compile_method 30
+"""))
+    assert browser.texts("#hot button") == [
+        "Cart.add\n40.00%", "Item.price\n10.00%", "Not Java\n30.00%"]
+
+
 def test_keys_move_and_zoom(page):
     for key, name in [("ArrowUp", "all"), ("ArrowUp", "main"), ("ArrowUp", "write"),
                       ("ArrowRight", "write"), ("ArrowLeft", "parse"), ("ArrowDown", "main"),

@@ -1,6 +1,7 @@
 // The flame graph: its scrolling, and the frames under the mouse and the keyboard.
 
 // What was zoomed to is of interest for what it calls.
+const ROWS_BEFORE_FOCUS = 2;
 const ROWS_PAST_FOCUS = 8;
 
 const widestOf = cells => cells.sort((a, b) => b.right - b.left - (a.right - a.left))[0]?.node;
@@ -57,7 +58,7 @@ class FlameGraph {
 		if (this.row !== null)
 			return Math.round(this.row * ROW_PX);
 		if (this.focus.parent)
-			return this.offsetForFocus(0);
+			return this.offsetForFocus(Math.max(this.focus.level - ROWS_BEFORE_FOCUS, 0) * ROW_PX);
 		return this.openingRow(this.rows, Math.floor(this.height / ROW_PX)) * ROW_PX;
 	}
 

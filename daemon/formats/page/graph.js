@@ -18,7 +18,7 @@ class FlameGraph {
 		const { viewport } = this;
 		// In a frame, the keys belong to the page around it.
 		if (window === top) viewport.focus();
-		new ResizeObserver(() => this.focus && this.refresh()).observe(viewport);
+		new ResizeObserver(() => this.focus && this.isResized && this.refresh()).observe(viewport);
 		viewport.addEventListener("scroll", () => this.takeScroll());
 		viewport.addEventListener("mousemove", event => this.hover(event));
 		viewport.addEventListener("mouseleave", () => this.hover(null));
@@ -45,10 +45,12 @@ class FlameGraph {
 		this.refresh();
 	}
 
-	refresh() {
-		const { clientWidth, clientHeight } = this.viewport;
+	get isResized() {
+		return this.viewport.clientWidth !== this.width || this.viewport.clientHeight !== this.height;
+	}
 
-		if (!this.rows || clientWidth !== this.width || clientHeight !== this.height)
+	refresh() {
+		if (!this.rows || this.isResized)
 			this.arrange();
 		this.offset = this.wantedOffset();
 		this.draw();
@@ -82,9 +84,9 @@ class FlameGraph {
 		this.takeScroll();
 	}
 
-	// A change of height scrolls too, and refresh() sees to that.
+	// A change of size scrolls too, and refresh() sees to that.
 	takeScroll() {
-		if (this.offset === this.scrolled || this.viewport.clientHeight !== this.height)
+		if (this.offset === this.scrolled || this.isResized)
 			return;
 		this.scrolled = this.offset;
 		this.hover(null);

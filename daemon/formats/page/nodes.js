@@ -103,7 +103,9 @@ class CalleeNode extends FrameNode {
 			for (let box = caller + 1; box < end[caller]; box = end[box])
 				boxes.push(box);
 		}
-		return this.mergeByName(boxes);
+		// The callees of one box are in order, and have no name twice.
+		return this.boxes.length > 1 ? this.mergeByName(boxes) :
+			boxes.map(box => new CalleeNode(this.tree, this, [box]));
 	}
 
 	mergeByName(boxes) {

@@ -181,7 +181,10 @@ class Tree {
 	}
 
 	totalOf(boxes) {
-		return boxes.reduce((sums, box) => this.total(box, sums), this.addStacks({}, 0, 0));
+		const sums = boxes.length ? {} : this.addStacks({}, 0, 0);
+		for (const box of boxes)
+			this.total(box, sums);
+		return sums;
 	}
 
 	selfOf(boxes) {

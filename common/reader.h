@@ -52,3 +52,15 @@ static inline u64 reader_uint_at(struct reader *in, size_t at, size_t size)
 	reader_seek(in, at);
 	return reader_uint(in, size);
 }
+
+/* Seven bits a byte, the lowest first, as in protobuf. */
+static inline u64 reader_varint(struct reader *in)
+{
+	u64 value = 0, byte = 0x80;
+
+	for (u32 shift = 0; (byte & 0x80) && shift < 64; shift += 7) {
+		byte = reader_uint(in, 1);
+		value |= (byte & 0x7f) << shift;
+	}
+	return value;
+}

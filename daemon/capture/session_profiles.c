@@ -112,7 +112,7 @@ struct profile *session_interim(struct session *session)
 	struct profile *profile =
 		complete(session, session->engine->type->report(session->engine, time_ns), time_ns);
 
-	profile_add_note(profile, "this is an interim report: the capture had not ended");
+	profile_add_note(profile, PROFILE_INTERIM_NOTE);
 	return profile;
 }
 

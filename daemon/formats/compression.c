@@ -124,6 +124,31 @@ FILE *compression_open(FILE *out, enum compression kind)
 	return stream;
 }
 
+u8 *compression_pack(const u8 *bytes, size_t size, size_t *packed_size)
+{
+	ZSTD_CCtx *zstd = ZSTD_createCCtx();
+	u8 *packed = xcalloc(ZSTD_compressBound(size), 1);
+
+	require(zstd);
+	ZSTD_CCtx_setParameter(zstd, ZSTD_c_checksumFlag, true);
+	*packed_size = ZSTD_compress2(zstd, packed, ZSTD_compressBound(size), bytes, size);
+	require(!ZSTD_isError(*packed_size));
+	ZSTD_freeCCtx(zstd);
+	return packed;
+}
+
+u8 *compression_unpack(const u8 *packed, size_t packed_size, size_t max_size, size_t *size)
+{
+	/* The values that stand for an error or an unknown size are larger than any limit. */
+	*size = ZSTD_getFrameContentSize(packed, packed_size);
+	if (*size > max_size)
+		return NULL;
+
+	SCOPED(free) u8 *bytes = xcalloc(*size, 1);
+
+	return ZSTD_decompress(bytes, *size, packed, packed_size) == *size ? MOVE(bytes) : NULL;
+}
+
 struct decompressor *decompressor_new(enum compression kind)
 {
 	struct decompressor *decompressor = xcalloc(1, sizeof(*decompressor));

@@ -17,6 +17,11 @@ const char *compression_name(enum compression kind);
 /* A stream that compresses into @out. Closing it ends the data, and leaves @out open. */
 FILE *compression_open(FILE *out, enum compression kind);
 
+/* One zstd frame with a checksum. For a few bytes it costs far less than a stream. Free it. */
+u8 *compression_pack(const u8 *bytes, size_t size, size_t *packed_size);
+/* What that was given, to be freed. NULL if @packed is damaged, or holds over @max_size. */
+u8 *compression_unpack(const u8 *packed, size_t packed_size, size_t max_size, size_t *size);
+
 struct decompressor;
 
 struct decompressor *decompressor_new(enum compression kind);

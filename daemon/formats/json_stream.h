@@ -5,8 +5,14 @@
 #include <stdbool.h>
 
 #include "common/alloc.h"
+#include "include/types.h"
 
 DEFINE_SCOPED(json, json_t *, json_decref)
+
+static inline json_int_t json_ms(u64 ns)
+{
+	return (json_int_t)(ns / NS_PER_MS);
+}
 
 /* Makes jansson call out_of_memory(). Left alone, it would leave out what it could not allocate. */
 void json_require_memory(void);

@@ -23,6 +23,7 @@
 #define PROFILE_MAX_SAMPLES 2000000
 #define PROFILE_MAX_STACK_FRAMES 100000000
 #define PROFILE_LOST_NAME "[lost]"
+#define PROFILE_INTERIM_NOTE "this is an interim report: the capture had not ended"
 /* The leaf of a wait for a CPU. */
 #define PROFILE_RUN_QUEUE_NAME "[runqueue]"
 /*
@@ -161,6 +162,7 @@ void profile_add_shortfall(struct profile *profile, enum shortfall shortfall, u6
 u64 profile_shortfall(const struct profile *profile, enum shortfall shortfall);
 /* A sentence for the reader of the result, such as what is missing. Repeats are dropped. */
 void profile_add_note(struct profile *profile, const char *note);
+bool profile_has_note(const struct profile *profile, const char *text);
 
 /*
  * Makes the profile keep a log of when its samples were taken, unless it has one. The log always

@@ -48,6 +48,16 @@ u64 profile_shortfall(const struct profile *profile, enum shortfall shortfall)
 	return profile->shortfalls[shortfall];
 }
 
+bool profile_has_note(const struct profile *profile, const char *text)
+{
+	const char *note;
+
+	for (size_t i = 0; (note = profile_note(profile, i)); i++)
+		if (strcmp(note, text) == 0)
+			return true;
+	return false;
+}
+
 void profile_add_note(struct profile *profile, const char *note)
 {
 	SCOPED(free) char *clean = name_printable_copy(note);

@@ -11,6 +11,7 @@
 #include "daemon/profile/input_limits.h"
 #include "daemon/formats/pprof/pprof.h"
 #include "daemon/formats/source.h"
+#include "daemon/store/process_index.h"
 
 #define TIME_FORMAT "%Y%m%dT%H%M%S"
 #define SIGNATURE "mixstack"
@@ -31,13 +32,14 @@ struct header_check {
 	u32 crc; /* of the header, and then the file's size as a u64 */
 };
 
-/* A third, which only a file with times has. Its content follows. */
-struct seconds_frame {
+/* A file with times has one more for each of its two indexes. The content follows. */
+struct index_frame {
 	u32 magic;
 	u32 size;
 };
 
 #define SECONDS_MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 2)
+#define PROCESSES_MAGIC (ZSTD_MAGIC_SKIPPABLE_START + 3)
 
 static struct header_check check_of(const struct header *header, u64 file_size)
 {
@@ -113,19 +115,26 @@ struct encoding {
 	FILE *memory, *content;
 };
 
-static void write_seconds(FILE *out, const struct seconds *seconds)
+static void write_index(FILE *out, u32 magic, const u8 *bytes, size_t size)
 {
-	size_t size;
-	SCOPED(free) u8 *bytes = seconds_encode(seconds, &size);
-
-	fwrite(&(struct seconds_frame){ SECONDS_MAGIC, size }, sizeof(struct seconds_frame), 1,
-	       out);
+	fwrite(&(struct index_frame){ magic, size }, sizeof(struct index_frame), 1, out);
 	fwrite(bytes, 1, size, out);
 }
 
-/* @seconds may be NULL. */
+static void write_indexes(FILE *out, const struct profile *profile, const struct seconds *seconds)
+{
+	size_t rows_size, plain_size, packed_size;
+	SCOPED(free) u8 *rows = seconds_encode(seconds, &rows_size);
+	SCOPED(free) u8 *plain = process_index_encode(profile, seconds, &plain_size);
+	SCOPED(free) u8 *packed = compression_pack(plain, plain_size, &packed_size);
+
+	write_index(out, SECONDS_MAGIC, rows, rows_size);
+	write_index(out, PROCESSES_MAGIC, packed, packed_size);
+}
+
+/* @profile and @seconds are NULL for the other kinds. */
 static void begin_encoding(struct encoding *file, struct store_summary summary,
-			   const struct seconds *seconds)
+			   const struct profile *profile, const struct seconds *seconds)
 {
 	file->header = (struct header){
 		.magic = ZSTD_MAGIC_SKIPPABLE_START,
@@ -138,7 +147,7 @@ static void begin_encoding(struct encoding *file, struct store_summary summary,
 	fwrite(&file->header, sizeof(file->header), 1, file->memory);
 	fwrite(&(struct header_check){ 0 }, sizeof(struct header_check), 1, file->memory);
 	if (seconds && seconds->rows.count)
-		write_seconds(file->memory, seconds);
+		write_indexes(file->memory, profile, seconds);
 	file->content = compression_open(file->memory, COMPRESSION_ZSTD);
 }
 
@@ -160,7 +169,7 @@ u8 *store_file_encode(const struct profile *profile, struct seconds *seconds, si
 	struct encoding file;
 
 	seconds_describe(seconds, profile);
-	begin_encoding(&file, summary_of(profile), seconds);
+	begin_encoding(&file, summary_of(profile), profile, seconds);
 	pprof_write(file.content, view);
 	return end_encoding(&file, size);
 }
@@ -169,7 +178,7 @@ u8 *store_file_encode_text(const char *text, size_t text_size, u64 value, size_t
 {
 	struct encoding file;
 
-	begin_encoding(&file, (struct store_summary){ .value = value }, NULL);
+	begin_encoding(&file, (struct store_summary){ .value = value }, NULL, NULL);
 	fwrite(text, 1, text_size, file.content);
 	return end_encoding(&file, size);
 }
@@ -210,7 +219,7 @@ int store_file_read_seconds(const char *path, struct seconds *out, struct error 
 {
 	SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
 	struct store_summary summary;
-	struct seconds_frame frame;
+	struct index_frame frame;
 
 	scoped_seconds(out);
 	*out = (struct seconds){ 0 };
@@ -227,6 +236,27 @@ int store_file_read_seconds(const char *path, struct seconds *out, struct error 
 		return error_set(err, -errno, "%m");
 	return seconds_decode(bytes, read_size, out, err) < 0 ? error_wrap(err, "it is damaged")
 							      : 0;
+}
+
+u8 *store_file_read_process_index(const char *path, size_t *size)
+{
+	SCOPED(fd) int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+	struct store_summary summary;
+	struct index_frame frame;
+	struct error ignored;
+
+	if (read_header_from(fd, &summary, &ignored) <= 0 ||
+	    read(fd, &frame, sizeof(frame)) != sizeof(frame) || frame.magic != SECONDS_MAGIC ||
+	    lseek(fd, frame.size, SEEK_CUR) < 0 ||
+	    read(fd, &frame, sizeof(frame)) != sizeof(frame) || frame.magic != PROCESSES_MAGIC ||
+	    frame.size > PROCESS_INDEX_MAX_BYTES)
+		return NULL;
+
+	SCOPED(free) u8 *packed = xcalloc(frame.size, 1);
+
+	if (read(fd, packed, frame.size) != frame.size)
+		return NULL;
+	return compression_unpack(packed, frame.size, PROCESS_INDEX_MAX_BYTES, size);
 }
 
 int store_file_read_text(const char *path, char **text, size_t *size, struct error *err)

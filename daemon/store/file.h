@@ -23,5 +23,6 @@ u8 *store_file_encode_text(const char *text, size_t text_size, u64 value, size_t
 /* Gives only what the header's checksum, or else the rest of the file, bears out. */
 int store_file_read_summary(const char *path, struct store_summary *out, struct error *err);
 int store_file_read_seconds(const char *path, struct seconds *out, struct error *err);
+u8 *store_file_read_process_index(const char *path, size_t *size);
 int store_file_read_text(const char *path, char **text, size_t *size, struct error *err);
 int store_file_read(const char *path, const struct pprof_sink *sink, struct error *err);

@@ -8,6 +8,7 @@ struct filter;
 /* Borrows @query. */
 struct filter *filter_new(const struct query *query);
 void filter_free(struct filter *filter);
+DEFINE_SCOPED(filter, struct filter *, filter_free)
 
 bool filter_passes(struct filter *filter, const struct profile_origin *origin);
 /* Fails with -EINVAL if a pattern has hit its limit, which makes the answers so far worthless. */

@@ -63,13 +63,10 @@ static bool is_wanted(const struct search *search, const struct store_entry *ent
 
 static bool passes(const struct search *search, const struct jvm_run *run)
 {
-	struct label_set labels = { { [LABEL_UNIT] = run->unit,
-				      [LABEL_CONTAINER] = run->container,
-				      [LABEL_MAIN_CLASS] = run->main_class } };
+	struct label_set labels;
+	struct profile_origin origin = jvm_run_origin(run, &labels);
 
-	return filter_passes(search->filter, &(struct profile_origin){ .process = run->name,
-								       .labels = &labels,
-								       .pid = run->pid });
+	return filter_passes(search->filter, &origin);
 }
 
 /* Returns 0 if the query can go on without the file. */
@@ -125,7 +122,8 @@ static int add_file(struct search *search, const struct store_entry *entry, stru
 	SCOPED(series_set) struct series_set all = { 0 };
 	const struct query *query = search->query;
 
-	if (memory_query_read(search->store, entry, &all, err) < 0)
+	if (query_check_wanted(query, err) < 0 ||
+	    memory_query_read(search->store, entry, &all, err) < 0)
 		return take_fault(search, err);
 	for (const struct series *series = all.all; series; series = series->hh.next) {
 		bool is_asked_for = passes(search, &series->run);

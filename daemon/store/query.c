@@ -14,8 +14,6 @@
 #define FILES_PER_THREAD 32
 /* Below this, nobody is surprised that a window reaches out of the range. */
 #define OVERREACH_WORTH_NAMING_NS (30 * NS_PER_S)
-/* A pause or a wait is stored when it ends. Files are searched for so long after the range. */
-#define HOLDUP_SEARCH_NS (600 * NS_PER_S)
 /* A longer range that ends in the future more likely has its ends swapped. */
 #define MAX_OPEN_RANGE_NS (12 * 3600ULL * NS_PER_S)
 /*
@@ -29,7 +27,9 @@
 
 const char *query_filter_key(enum query_filter filter)
 {
-	return (const char *const[]){ "comm", "name", "unit", "container" }[filter];
+	return (const char *const[]){
+		"comm", "name", "unit", "container", "service", "process"
+	}[filter];
 }
 
 static int add_words(struct query *query, enum query_filter filter, const char *value,
@@ -38,7 +38,7 @@ static int add_words(struct query *query, enum query_filter filter, const char *
 	struct query_words *words = &query->filters[filter];
 	const char *key = query_filter_key(filter);
 	/* A name or a pattern may have commas and spaces of its own. */
-	const char *separators = filter == FILTER_COMM || filter == FILTER_NAME ? "" : ", \t";
+	const char *separators = filter == FILTER_UNIT || filter == FILTER_CONTAINER ? ", \t" : "";
 	SCOPED(free) char *copy = xstrdup(value);
 	char *rest = NULL, *word = strtok_r(copy, separators, &rest);
 
@@ -103,7 +103,14 @@ int query_set(struct query *query, const char *key, const char *value, u64 now_u
 bool query_covers(const struct query *query, const struct store_entry *entry)
 {
 	return entry->event == query->event && entry->end_unix_ns > query->since_unix_ns &&
-	       (!query->until_unix_ns || entry->start_unix_ns < query->until_unix_ns);
+	       (!query->until_unix_ns || entry->start_unix_ns < query->until_unix_ns) &&
+	       (!query->report_id || entry->first == query->report_id);
+}
+
+void query_widen_to_seconds(struct query *query)
+{
+	query->since_unix_ns = query->since_unix_ns / NS_PER_S * NS_PER_S;
+	query->until_unix_ns = (query->until_unix_ns + NS_PER_S - 1) / NS_PER_S * NS_PER_S;
 }
 
 bool query_has_filter(const struct query *query)
@@ -176,6 +183,9 @@ static int fail_as_empty(const struct search *search, struct error *err)
 		start_ns = MIN(start_ns, entry->start_unix_ns);
 		end_ns = MAX(end_ns, entry->end_unix_ns);
 	}
+	if (search->query->report_id)
+		return error_set(err, -ENODATA, "the store %.500s holds no leak report %llu", path,
+				 search->query->report_id);
 	if (!end_ns)
 		return error_set(err, -ENODATA, "the store %.500s holds nothing of the event %s",
 				 path, event);
@@ -342,8 +352,9 @@ static int add_later_holdups(struct search *search, struct sum *sum, struct erro
 	vec_for_each(entry, &search->listing.entries)
 		if (query->until_unix_ns && entry->event == query->event &&
 		    entry->start_unix_ns >= query->until_unix_ns &&
-		    entry->start_unix_ns < query->until_unix_ns + HOLDUP_SEARCH_NS &&
-		    sum_add_holdups(sum, search->store, entry, err) < 0 &&
+		    entry->start_unix_ns < query->until_unix_ns + QUERY_HOLDUP_SEARCH_NS &&
+		    (query_check_wanted(query, err) < 0 ||
+		     sum_add_holdups(sum, search->store, entry, err) < 0) &&
 		    !query_can_leave_out(err))
 			return err->code;
 	return 0;

@@ -8,12 +8,16 @@
 #define QUERY_WORD_BYTES 256
 /* A merge that removes a file under a query makes it start over. They come a minute apart. */
 #define QUERY_MAX_ATTEMPTS 20
+/* A pause or a wait is stored when it ends. Files are searched for so long after the range. */
+#define QUERY_HOLDUP_SEARCH_NS (600 * NS_PER_S)
 
 enum query_filter {
 	FILTER_COMM,	  /* the process's whole name */
 	FILTER_NAME,	  /* a pattern for its name or main class */
 	FILTER_UNIT,	  /* ".service" may be left out */
 	FILTER_CONTAINER, /* the start of its id */
+	FILTER_SERVICE,	  /* its service's whole name */
+	FILTER_PROCESS,	  /* any of the ways in which results and the page name it */
 	FILTER_COUNT,
 };
 
@@ -31,6 +35,7 @@ struct query {
 	u32 pids[QUERY_MAX_PIDS];
 	size_t pid_count;
 	struct query_words filters[FILTER_COUNT];
+	u64 report_id;		/* the first number of the one file that is wanted, or 0 */
 	const char *until_text; /* borrowed */
 	bool keeps_times;	/* so the result has a log, if any of its windows has */
 	/* If it is set, any thread may ask it whether @asker has left. */
@@ -39,7 +44,7 @@ struct query {
 };
 
 /*
- * Sets event, since, until, pid, comm, name, unit or container from what a user typed. Returns 1, 0
+ * Sets event, since, until, pid or one of the other filters from what a user typed. Returns 1, 0
  * if @key is none of those, or -EINVAL. Relative times count back from @now_unix_ns.
  */
 int query_set(struct query *query, const char *key, const char *value, u64 now_unix_ns,
@@ -56,6 +61,8 @@ int query_run(const struct store *store, const struct query *query, struct profi
 
 /* Fails with -EINVAL if the range ends before it begins. */
 int query_check_range(const struct query *query, struct error *err);
+/* Makes the range take all of each second that it touches. */
+void query_widen_to_seconds(struct query *query);
 /* Whether a query can go on without a file whose reading failed so. */
 bool query_can_leave_out(const struct error *err);
 /* Fails with -ECANCELED once the query is abandoned. */

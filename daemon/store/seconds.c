@@ -56,15 +56,17 @@ void seconds_add(struct seconds *seconds, const struct seconds *part)
 }
 
 /* A row takes all up to the next one, and the first also what is before it, so nothing is lost. */
-static void add_entry(struct seconds *seconds, const struct timed_sample *entry)
+struct row_range seconds_add_entry(struct seconds *seconds, const struct timed_sample *entry)
 {
 	struct second *first = seconds->rows.items, *last = first + seconds->rows.count - 1;
 	struct second *row = vec_floor(&seconds->rows, unix_s, entry->unix_ns / NS_PER_S) ?: first;
+	size_t first_touched = row - first;
 
 	for (u64 from_ns = 0, to_ns; from_ns <= entry->unix_ns + entry->span_ns; from_ns = to_ns) {
 		to_ns = row < last ? row[1].unix_s * NS_PER_S : UINT64_MAX;
 		row++->value += timed_sample_part(entry, from_ns, to_ns).value;
 	}
+	return (struct row_range){ first_touched, row - first };
 }
 
 static void note_holdup(struct seconds *seconds, u64 unix_ns)
@@ -83,7 +85,7 @@ void seconds_describe(struct seconds *seconds, const struct profile *profile)
 	vec_for_each(row, &seconds->rows)
 		row->value = 0;
 	vec_for_each(entry, &log->entries)
-		add_entry(seconds, entry);
+		seconds_add_entry(seconds, entry);
 
 	seconds->load = (struct seconds_load){ .log_entries = log->entries.count };
 	seconds->first_holdup_unix_ns = 0;

@@ -37,6 +37,14 @@ static inline void scoped_seconds(struct seconds *seconds)
 void seconds_add_window(struct seconds *seconds, const struct profile_info *window);
 /* The same for all that @part counts. */
 void seconds_add(struct seconds *seconds, const struct seconds *part);
+/* From the row @first up to the row @end. */
+struct row_range {
+	size_t first, end;
+};
+
+/* Adds the value of @entry to the rows, of which there must be some. Returns those that it touched.
+ */
+struct row_range seconds_add_entry(struct seconds *seconds, const struct timed_sample *entry);
 /* Sets all but the recorded time from @profile. Drops the rows if that has no log. */
 void seconds_describe(struct seconds *seconds, const struct profile *profile);
 

@@ -160,3 +160,11 @@ int store_read_seconds(const struct store *store, const struct store_entry *entr
 	return store_file_read_seconds(path, out, err) < 0 ? error_wrap(err, "read %s", entry->name)
 							   : 0;
 }
+
+u8 *store_read_process_index(const struct store *store, const struct store_entry *entry,
+			     size_t *size)
+{
+	SCOPED(free) char *path = xasprintf("%s/%s", store->path, entry->name);
+
+	return store_file_read_process_index(path, size);
+}

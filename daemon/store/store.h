@@ -80,3 +80,6 @@ int store_read_summary(const struct store *store, const struct store_entry *entr
 /* Replaces what @out holds. It gets no rows if the file has no times. */
 int store_read_seconds(const struct store *store, const struct store_entry *entry,
 		       struct seconds *out, struct error *err);
+/* Its bytes, for the caller to free. NULL if the file has none, or they can't be read. */
+u8 *store_read_process_index(const struct store *store, const struct store_entry *entry,
+			     size_t *size);

@@ -34,14 +34,14 @@ struct sum {
 struct sum *sum_new(const struct query *query, u64 period_ns)
 {
 	struct sum *sum = xcalloc(1, sizeof(*sum));
+	struct query seconds = *query;
 
 	sum->query = query;
 	sum->filter = query_has_filter(query) ? filter_new(query) : NULL;
 	sum->holdups.filter = sum->filter;
-	sum->holdups.cut.from_ns = query->since_unix_ns / NS_PER_S * NS_PER_S;
-	sum->holdups.cut.to_ns =
-		query->until_unix_ns ? (query->until_unix_ns + NS_PER_S - 1) / NS_PER_S * NS_PER_S
-				     : UINT64_MAX;
+	query_widen_to_seconds(&seconds);
+	sum->holdups.cut =
+		(struct cut){ seconds.since_unix_ns, seconds.until_unix_ns ?: UINT64_MAX };
 	sum->profile = profile_new(query->event);
 	sum->nearby = profile_new(query->event);
 	sum->period_ns = period_ns;
@@ -322,16 +322,6 @@ bool sum_has_windows(const struct sum *sum)
 	return sum->has_windows;
 }
 
-static bool has_note(const struct profile *profile, const char *text)
-{
-	const char *note;
-
-	for (size_t i = 0; (note = profile_note(profile, i)); i++)
-		if (strcmp(note, text) == 0)
-			return true;
-	return false;
-}
-
 static void note_times(struct sum *sum)
 {
 	const struct sample_log *log = profile_log(sum->profile);
@@ -340,7 +330,7 @@ static void note_times(struct sum *sum)
 	for (size_t i = 0; (note = profile_note(sum->nearby, i)); i++) {
 		SCOPED(free) char *marked = xasprintf(NEARBY "%s", note);
 
-		if (!has_note(sum->profile, note))
+		if (!profile_has_note(sum->profile, note))
 			profile_add_note(sum->profile, marked);
 	}
 	if (sum->untimed_ns > NS_PER_MS &&

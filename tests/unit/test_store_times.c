@@ -1,7 +1,9 @@
 /* A range of seconds has the same samples, pauses and waits before and after merges. */
+#include <fcntl.h>
 #include <zlib.h>
 
-#include "daemon/store/query.h"
+#include "daemon/store/jvm_history.h"
+#include "daemon/store/timeline.h"
 #include "daemon/store/upkeep.h"
 #include "daemon/store/window_times.h"
 #include "tests/unit/support/unit.h"
@@ -329,6 +331,139 @@ TEST(changed_index_is_refused_or_in_order)
 	}
 }
 
+static struct query range_of(enum profile_event event, u64 from, u64 to)
+{
+	return (struct query){ .event = event, .since_unix_ns = at(from), .until_unix_ns = at(to) };
+}
+
+/* A @service of NULL takes all. */
+static u64 timeline_amount(struct history *history, struct query query, const char *service)
+{
+	const struct store *store = writer_store(history->writer);
+	SCOPED(store_listing) struct store_listing listing = { 0 };
+	SCOPED(timeline) struct timeline timeline = { 0 };
+	struct error err;
+	double amount = 0;
+
+	assert_int_equal(store_list(store, &listing, &err), 0);
+	assert_int_equal(timeline_read(&timeline, store, &listing, &query, &err), 0);
+	assert_int_equal(timeline.unreadable_files, 0);
+	vec_for_each(band, &timeline.bands)
+		vec_for_each(part, &band->amounts)
+			amount += service && strcmp(band->service, service) == 0 ? part->amount : 0;
+	return (u64)(service ? amount : timeline_total(&timeline).amount);
+}
+
+/* The index of processes is the frame after that of seconds, whose size is at byte 64. */
+static void damage_process_index(struct history *history)
+{
+	const struct store *store = writer_store(history->writer);
+	SCOPED(store_listing) struct store_listing listing = { 0 };
+	struct error err;
+	size_t size;
+	u32 skipped;
+
+	assert_int_equal(store_list(store, &listing, &err), 0);
+
+	const struct store_entry *entry = listing.entries.items;
+	SCOPED(free) u8 *index = store_read_process_index(store, entry, &size);
+	SCOPED(fd) int fd = openat(store_folder_fd(store), entry->name, O_RDWR);
+
+	assert_non_null(index);
+	assert_int_equal(pread(fd, &skipped, sizeof(skipped), 64), sizeof(skipped));
+	assert_int_equal(pwrite(fd, "damage", 6, 68 + skipped + 24), 6);
+	assert_null(store_read_process_index(store, entry, &size));
+}
+
+static struct pause_group all_pauses(struct history *history, u64 from, u64 to, u32 pid)
+{
+	SCOPED(jvm_history) struct jvm_history jvms = { 0 };
+	struct query query = range_of(EVENT_CPU, from, to);
+	struct error err;
+
+	assert_int_equal(jvm_history_read(&jvms, writer_store(history->writer), &query, &err), 0);
+	vec_for_each(jvm, &jvms.jvms)
+		if (jvm->run.pid == pid)
+			return jvm->all_pauses;
+	return (struct pause_group){ 0 };
+}
+
+static void timeline_is_the_same_when_merged_and_without_its_index(void **state)
+{
+	struct profile *first = window_new(EVENT_CPU, 0), *last = window_new(EVENT_CPU, 10);
+	struct query of_cart = range_of(EVENT_CPU, 0, 20);
+	struct error err;
+
+	query_set(&of_cart, "service", "cart", 0, &err);
+	add_sample(first, 1, (struct timed_sample){ at(2), 90, .span_ns = 5 * NS_PER_S });
+	add_sample(first, 2, (struct timed_sample){ at(3) + NS_PER_S / 2, .value = 4 });
+	add_sample(last, 3, (struct timed_sample){ at(19), .value = 1 });
+	for (u64 ms = 100; ms <= 300; ms += 100)
+		add_pause(first, PAUSE_SAFEPOINT, (struct pause_source){ .pid = 1 },
+			  at(2) + ms * NS_PER_MS, (ms == 200 ? 7 : 1) * NS_PER_MS);
+	add_pause(last, PAUSE_SAFEPOINT, (struct pause_source){ .pid = 2 }, at(8), 5 * NS_PER_S);
+	store_window(*state, first);
+	store_window(*state, last);
+	for (int round = 0; round < 3; round++) {
+		if (round == 1)
+			assert_int_equal(merge_all(*state), 1);
+		if (round == 2)
+			damage_process_index(*state);
+		assert_int_equal(timeline_amount(*state, range_of(EVENT_CPU, 0, 20), NULL),
+				 95 * PERIOD_NS);
+		assert_int_equal(timeline_amount(*state, range_of(EVENT_CPU, 3, 5), "shop"),
+				 36 * PERIOD_NS);
+		assert_int_equal(timeline_amount(*state, range_of(EVENT_CPU, 3, 5), "cart"),
+				 4 * PERIOD_NS);
+		assert_int_equal(timeline_amount(*state, of_cart, NULL), 5 * PERIOD_NS);
+
+		struct pause_group three = all_pauses(*state, 2, 3, 1);
+
+		assert_int_equal(three.unix_ms, at(2) / NS_PER_MS + 200);
+		assert_int_equal(three.longest_us, 7000);
+		assert_int_equal(three.paused_us, 9000);
+		assert_int_equal(three.count, 3);
+		assert_int_equal(all_pauses(*state, 3, 8, 1).count, 0);
+		assert_int_equal(all_pauses(*state, 8, 9, 2).longest_us, 5000000);
+		assert_int_equal(all_pauses(*state, 12, 13, 2).longest_us, 5000000);
+		assert_int_equal(all_pauses(*state, 14, 20, 2).count, 0);
+	}
+}
+
+TEST(changed_index_of_processes_is_refused_or_fits_its_seconds)
+{
+	SCOPED(profile) struct profile *window = window_new(EVENT_CPU, 0);
+	SCOPED(seconds) struct seconds seconds = { 0 };
+	SCOPED(process_index) struct process_index index = { 0 };
+	size_t size;
+
+	add_sample(window, 1, (struct timed_sample){ at(2), 90, .span_ns = 5 * NS_PER_S });
+	add_sample(window, 2, (struct timed_sample){ at(9), .value = 300 });
+	add_pause(window, PAUSE_SAFEPOINT, (struct pause_source){ .pid = 1 }, at(2), NS_PER_MS);
+	seconds_add_window(&seconds, profile_info(window));
+
+	SCOPED(free) u8 *bytes = process_index_encode(window, &seconds, &size);
+
+	assert_true(process_index_open(&index, xmemdup(bytes, size), size, &seconds, 390));
+	srandom(3);
+	for (int i = 0; i < 5000; i++) {
+		size_t kept = i % 2 ? size : 1 + random() % size;
+		u8 *changed = xmemdup(bytes, kept);
+		u64 total = 0;
+
+		changed[random() % kept] ^= 1 + random() % 255;
+		if (!process_index_open(&index, changed, kept, &seconds, 390))
+			continue;
+		while (process_index_next(&index)) {
+			vec_for_each(cell, &index.values) {
+				assert_in_range(cell->row, 0, 9);
+				total += cell->value;
+			}
+		}
+		assert_int_equal(total, 390);
+	}
+}
+
 #define STORE_TEST(name) cmocka_unit_test_setup_teardown(name, open_history, remove_history)
 
 int main(void)
@@ -338,7 +473,9 @@ int main(void)
 		STORE_TEST(weight_with_no_time_or_a_false_one_lies_over_its_window),
 		STORE_TEST(merges_drop_no_long_wait),
 		STORE_TEST(pause_is_in_each_range_that_it_overlaps),
+		STORE_TEST(timeline_is_the_same_when_merged_and_without_its_index),
 		cmocka_unit_test(changed_index_is_refused_or_in_order),
+		cmocka_unit_test(changed_index_of_processes_is_refused_or_fits_its_seconds),
 	};
 
 	return cmocka_run_group_tests(tests, NULL, NULL);

@@ -5,7 +5,6 @@
 #include "daemon/profile/input_limits.h"
 #include "daemon/formats/pprof/pprof.h"
 
-#define MAX_VARINT_BITS 70
 #define WIRE_TYPE_BITS 3
 #define TELLING_BYTES 64
 #define MAX_STRING_BYTES (2 * PROFILE_MAX_NAME_BYTES)
@@ -39,28 +38,17 @@ static Pprof__Profile *unpack_within(struct budget *budget, const u8 *bytes, siz
 	return pprof__profile__unpack(&(ProtobufCAllocator){ take, keep, budget }, size, bytes);
 }
 
-static u64 read_varint(struct reader *in)
-{
-	u64 value = 0, byte = 0x80;
-
-	for (u32 shift = 0; (byte & 0x80) && shift < MAX_VARINT_BITS; shift += 7) {
-		byte = reader_uint(in, 1);
-		value |= (byte & 0x7f) << shift;
-	}
-	return value;
-}
-
 /* protobuf-c says only that it failed, so finding the place takes stepping over the fields. */
 static struct field skip_field(struct reader *in)
 {
-	u64 tag = read_varint(in), type = tag % (1 << WIRE_TYPE_BITS);
+	u64 tag = reader_varint(in), type = tag % (1 << WIRE_TYPE_BITS);
 	struct field field = {
 		protobuf_c_message_descriptor_get_field(&pprof__profile__descriptor,
 							tag >> WIRE_TYPE_BITS),
 		.is_valid = type == PROTOBUF_C_WIRE_TYPE_VARINT ||
 			    type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED,
 	};
-	u64 number = field.is_valid ? read_varint(in) : 0;
+	u64 number = field.is_valid ? reader_varint(in) : 0;
 
 	if (type == PROTOBUF_C_WIRE_TYPE_LENGTH_PREFIXED)
 		reader_take(in, number);

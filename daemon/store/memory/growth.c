@@ -32,7 +32,7 @@ static void keep_alike(struct series *series, struct jvm_growth *jvm)
 	series->readings.count = kept;
 }
 
-static s64 leading_growth(const struct jvm_growth *jvm)
+s64 growth_of_leader(const struct jvm_growth *jvm)
 {
 	return jvm->leader == FIGURE_COUNT ? 0 : jvm->parts[jvm->leader].growth;
 }
@@ -41,7 +41,7 @@ static int compare_growth(const void *left, const void *right)
 {
 	const struct jvm_growth *a = left, *b = right;
 
-	return COMPARE(leading_growth(b), leading_growth(a))
+	return COMPARE(growth_of_leader(b), growth_of_leader(a))
 		       ?: COMPARE(b->series->run.start_unix_ms, a->series->run.start_unix_ms);
 }
 
@@ -56,7 +56,7 @@ void growth_report_init(struct growth_report *report, struct series_set *set)
 			jvm.parts[part] =
 				trajectory_of(series->readings.items, series->readings.count, part);
 			if (part < FIGURE_RESIDENT && jvm.parts[part].main.bytes &&
-			    jvm.parts[part].growth > leading_growth(&jvm))
+			    jvm.parts[part].growth > growth_of_leader(&jvm))
 				jvm.leader = part;
 		}
 		vec_push(&report->jvms, jvm);

@@ -16,6 +16,9 @@ struct jvm_growth {
 	u64 census_unix_ms; /* of its last census, or 0 */
 };
 
+/* It is 0 if no part leads. */
+s64 growth_of_leader(const struct jvm_growth *jvm);
+
 struct growth_report {
 	VEC(struct jvm_growth) jvms; /* the one whose leader grew most comes first */
 	u64 since_unix_ms, until_unix_ms;

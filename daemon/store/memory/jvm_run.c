@@ -11,7 +11,7 @@ static const char *or_null(const char *text)
 
 json_t *jvm_run_to_json(const struct jvm_run *run)
 {
-	return json_pack("{ss sI ss ss? ss? ss? sI}", "id", run->id.text, "pid",
+	return json_pack("{ss? sI ss ss? ss? ss? sI}", "id", or_null(run->id.text), "pid",
 			 (json_int_t)run->pid, "name", run->name, "main_class",
 			 or_null(run->main_class), "unit", or_null(run->unit), "container",
 			 or_null(run->container), "start_ms", (json_int_t)run->start_unix_ms);
@@ -35,6 +35,14 @@ bool jvm_run_from_json(const json_t *object, struct jvm_run *out)
 	take_text(object, "container", out->container, sizeof(out->container));
 	return *out->id.text && pid > 0 && pid <= INT32_MAX && start_ms >= 0 &&
 	       out->start_unix_ms <= INT64_MAX / NS_PER_MS;
+}
+
+struct profile_origin jvm_run_origin(const struct jvm_run *run, struct label_set *labels)
+{
+	*labels = (struct label_set){ { [LABEL_UNIT] = run->unit,
+					[LABEL_CONTAINER] = run->container,
+					[LABEL_MAIN_CLASS] = run->main_class } };
+	return (struct profile_origin){ .process = run->name, .labels = labels, .pid = run->pid };
 }
 
 bool jvm_run_is_alive(const struct jvm_run *run)

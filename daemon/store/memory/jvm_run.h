@@ -4,6 +4,7 @@
 #include <stdint.h>
 
 #include "daemon/formats/json_stream.h"
+#include "daemon/profile/sample.h"
 #include "target/run_id.h"
 
 #define JVM_RUN_TEXT_BYTES 256
@@ -22,6 +23,8 @@ struct jvm_run {
 json_t *jvm_run_to_json(const struct jvm_run *run);
 /* False if @object lacks any. Other members are passed over. */
 bool jvm_run_from_json(const json_t *object, struct jvm_run *out);
+/* It borrows @run, and @labels, which it fills in. */
+struct profile_origin jvm_run_origin(const struct jvm_run *run, struct label_set *labels);
 /* Whether it is running on this host now. */
 bool jvm_run_is_alive(const struct jvm_run *run);
 /* Writes "pid 7, java com.example.Shop, shop.service". */

@@ -29,11 +29,11 @@ def stored_files(store: Path, event: str = "cpu") -> list[re.Match[str]]:
 
 def fill_store(store: Path, profile: Path, start: Argument, count: int, *, window: str = "10s",
                interval: str = "50ms", samples: int = 100, tend: bool = False,
-               timed: bool = True) -> None:
+               timed: bool = True, services: int = 0) -> None:
     """Adds windows of the past, whose samples are drawn from `profile` and spaced evenly."""
     subprocess.run([WORKLOADS.parent / "tests/tools/fill_store", store, profile, str(start),
                     str(count), window, interval, str(samples), *(["tend"] if tend else []),
-                    *([] if timed else ["untimed"])], check=True)
+                    *([] if timed else ["untimed"]), f"services={services}"], check=True)
 
 
 def store_leak_report(store: Path, pprof: Path, start_ms: int, length_ms: int, number: int,

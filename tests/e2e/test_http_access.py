@@ -21,7 +21,7 @@ pytestmark = pytest.mark.untimed
 
 TOKEN = "correct-horse"
 USER, GROUP, OTHER_GROUP = 61001, "daemon", "bin"
-ROUTES = ("/", "/profile", "/stream", "/timeline", "/metrics", "/health")
+ROUTES = ("/", "/profile", "/stream", "/timeline", "/jvms", "/metrics", "/health")
 
 
 def bearer(token):
@@ -173,17 +173,17 @@ def test_without_a_token_only_loopback_names_are_answered(daemon):
     ("[::1]", "::1"),
 ])
 def test_without_a_token_profiles_are_for_the_sockets_users(daemon, listen, address):
-    port, private = http.free_port(), ("/", "/profile", "/stream", "/timeline")
+    port, private = http.free_port(), ("/", "/profile", "/stream", "/timeline", "/jvms")
     member = pwd.getpwnam(GROUP)
     assert member.pw_gid == grp.getgrnam(GROUP).gr_gid
     daemon.wait_for_windows(1)
     configure(daemon, listen=f"{listen}:{port}", group=GROUP)
 
     for user in (0, member.pw_uid):
-        assert ask_as(user, address, port, *private) == ["200"] * 4
+        assert ask_as(user, address, port, *private) == ["200"] * 5
     for user, name in ((USER, USER), ("nobody", "nobody")):
         health, metrics, *refusals = ask_as(user, address, port, "/health", "/metrics", *private)
-        assert health in ("200", "503") and metrics == "200" and len(refusals) == 4
+        assert health in ("200", "503") and metrics == "200" and len(refusals) == 5
         for refusal in refusals:
             assert refusal.startswith("403") and f"usermod -aG {GROUP} {name}`" in refusal
             assert "token_file" in refusal

@@ -88,8 +88,9 @@ def test_timeline_splits_a_merged_file(spike, before, step):
                       f"/timeline?since={start - before}&until={start + 55}").json["points"]
     assert points == [
         {"start_ms": 1000 * (start + at), "end_ms": 1000 * (start + at + step),
-         "sampled_ms": 1000 * step, "cores": 2 if 30 <= at < 40 else 0.5}
-        for at in range(max(-before, 0), 55, step) if not 40 <= at < 50]
+         "sampled_ms": 1000 * step, "cores": cores, "peak": cores}
+        for at in range(max(-before, 0), 55, step) if not 40 <= at < 50
+        for cores in [2 if 30 <= at < 40 else 0.5]]
 
 
 def test_result_keeps_its_times_across_a_gap(spike, tmp_path):

@@ -11,7 +11,7 @@ TARGETS = (
     *(f"/profile?since=1m&format={name}" for name in FORMATS),
     "/profile?since=1m&name=Unloading&lines&annotate&exclude=copy",
     "/profile?since=30s&compare_since=1m&format=html",
-    "/timeline?since=1m", "/metrics", "/health", "/",
+    "/timeline?since=1m", "/jvms?since=1m", "/metrics", "/health", "/",
 )
 
 

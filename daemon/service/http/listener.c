@@ -41,6 +41,7 @@ static const struct route {
 	{ "/profile", route_profile, .is_query = true },
 	{ "/stream", .answer = route_stream },
 	{ "/timeline", route_timeline, .is_query = true },
+	{ "/jvms", route_jvms, .is_query = true },
 	{ "/metrics", route_metrics, .is_public = true },
 	{ "/health", route_health, .is_public = true },
 };
@@ -137,8 +138,8 @@ static int dispatch(struct listener *listener, struct request *request, const ch
 	if (!route)
 		return error_set(
 			err, -ENODATA,
-			"there is no %.200s (there are /, /profile, /stream, /timeline, /metrics "
-			"and /health)",
+			"there is no %.200s (there are /, /profile, /stream, /timeline, /jvms, "
+			"/metrics and /health)",
 			path);
 	client->path = route->path;
 	return route->is_query ? run_query(route, request, err) : route->answer(request, err);

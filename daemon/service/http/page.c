@@ -9,12 +9,15 @@
 EMBED(timeline_page,
 	OWN("head.html")
 	TEXT("<style>")
-	EMBED_PAGE_FILES("colours.css,page.css") OWN("timeline.css")
+	EMBED_PAGE_FILES("colours.css,page.css") OWN("colours.css,layout.css,charts.css")
 	TEXT("</style>")
 	OWN("body.html")
 	TEXT("<script>'use strict';")
 	EMBED_PAGE_FILES("dom.js,amounts.js")
-	OWN("place.js,times.js,plot.js,frame.js,keys.js,history.js")
+	OWN("times.js,place.js,words.js,redraw.js")
+	OWN("routes.js,feed.js,watch.js,selection.js,sources.js")
+	OWN("axis.js,points.js,brush.js,services.js,plot.js,lanes.js")
+	OWN("frame.js,controls.js,keys.js,history.js")
 	TEXT("</script>"));
 /* clang-format on */
 

@@ -63,6 +63,24 @@ static int take_view(const char *key, const char *value, struct view_options *vi
 	return 1;
 }
 
+static int take_split(const char *value, struct parameters *out, struct error *err)
+{
+	out->is_by_process = strcmp(value, "process") == 0;
+	if (!out->is_by_process && strcmp(value, "service") != 0)
+		return error_set(err, -EINVAL, "by: '%.100s' is neither service nor process",
+				 value);
+	return 1;
+}
+
+static int take_report(const char *value, struct query *query, struct error *err)
+{
+	query->report_id = strtoull(value, NULL, 10);
+	if (!query->report_id || value[strspn(value, "0123456789")])
+		return error_set(err, -EINVAL, "report: '%.100s' is not the id of a leak report",
+				 value);
+	return 1;
+}
+
 static int take_result(const char *key, const char *value, struct parameters *out,
 		       struct error *err)
 {
@@ -70,6 +88,8 @@ static int take_result(const char *key, const char *value, struct parameters *ou
 		out->format = value;
 		return 1;
 	}
+	if (strcmp(key, "report") == 0)
+		return take_report(value, &out->query, err);
 	if (strcmp(key, "absolute") == 0)
 		return take_switch(key, value, &out->view.absolute, err);
 	if (strcmp(key, COMPARE_PREFIX "since") != 0 && strcmp(key, COMPARE_PREFIX "until") != 0)
@@ -85,11 +105,14 @@ static int take(const struct reading *reading, const char *key, const char *valu
 	struct parameters *out = reading->out;
 	struct error *err = reading->err;
 
-	if (strcmp(key, "name") == 0 && check_pattern_length(key, value, err) < 0)
+	if ((strcmp(key, "name") == 0 || strcmp(key, "process") == 0) &&
+	    check_pattern_length(key, value, err) < 0)
 		return err->code;
 
 	int taken = query_set(&out->query, key, value, out->now_unix_ns, err);
 
+	if (!taken && reading->kind == PARAMETERS_OF_TIMELINE && strcmp(key, "by") == 0)
+		taken = take_split(value, out, err);
 	if (!taken && reading->kind >= PARAMETERS_OF_VIEW)
 		taken = take_view(key, value, &out->view, err);
 	if (!taken && reading->kind >= PARAMETERS_OF_RESULT)
@@ -121,6 +144,8 @@ int parameters_read(const struct request *request, enum parameter_kind kind, str
 				    &reading);
 	if (reading.result < 0)
 		return reading.result;
+	if (out->query.report_id && out->query.event != EVENT_LEAKS)
+		return error_set(err, -EINVAL, "report: it goes with event=leaks");
 	if (out->view.count && !event_type(out->query.event)->count.type)
 		return error_set(err, -EINVAL, "count: %s has no counts beside its values",
 				 event_type(out->query.event)->name);
@@ -142,4 +167,15 @@ void parameters_complete_ranges(struct parameters *asked)
 	asked->before = *query;
 	asked->before.since_unix_ns = since_ns ?: until_ns - MIN(until_ns, length_ns);
 	asked->before.until_unix_ns = until_ns ?: since_ns + length_ns;
+}
+
+int parameters_close_range(struct parameters *asked, struct error *err)
+{
+	struct query *query = &asked->query;
+
+	parameters_complete_ranges(asked);
+	query->until_unix_ns = query->until_unix_ns ?: asked->now_unix_ns;
+	if (query->since_unix_ns >= query->until_unix_ns)
+		return error_set(err, -EINVAL, "since: the range ends before it begins");
+	return 0;
 }

@@ -5,9 +5,10 @@
 #include "daemon/service/http/request.h"
 #include "daemon/store/query.h"
 
-/* Each kind takes the parameters of those before it too. */
+/* Each kind takes the parameters of a query too, and a result also those of a view. */
 enum parameter_kind {
 	PARAMETERS_OF_QUERY,
+	PARAMETERS_OF_TIMELINE,
 	PARAMETERS_OF_VIEW,
 	PARAMETERS_OF_RESULT,
 };
@@ -17,6 +18,7 @@ struct parameters {
 	struct query query;
 	struct view_options view;
 	const char *format;
+	bool is_by_process; /* of a timeline */
 	bool is_diff;
 	struct query before; /* of a diff: the same filters, and the other range */
 };
@@ -26,3 +28,5 @@ int parameters_read(const struct request *request, enum parameter_kind kind, str
 		    struct error *err);
 /* As `mixstack query` does: a range is an hour, and one to compare with is as long as it. */
 void parameters_complete_ranges(struct parameters *asked);
+/* The same, and a range with no end gets now as its end. Fails with -EINVAL if it is empty. */
+int parameters_close_range(struct parameters *asked, struct error *err);

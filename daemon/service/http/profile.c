@@ -1,5 +1,6 @@
 /* /profile: a range of the store, or a comparison of two, in any format. */
 #include "daemon/formats/output.h"
+#include "daemon/service/http/download_name.h"
 #include "daemon/service/http/parameters.h"
 #include "daemon/service/http/routes.h"
 #include "daemon/service/http/spool.h"
@@ -18,14 +19,12 @@ static void free_spool(void *spool)
 	spool_free(spool);
 }
 
-static bool is_abandoned(const void *request)
-{
-	return request_is_abandoned(request);
-}
-
 static int render(const struct parameters *asked, const struct profile *before,
 		  const struct profile *profile, struct spool *spool, struct error *err)
 {
+	if (query_check_wanted(&asked->query, err) < 0)
+		return err->code;
+
 	SCOPED(view)
 	struct view *view = output_view_new(asked->format, before, profile, asked->view);
 
@@ -69,10 +68,9 @@ int route_profile(struct request *request, struct error *err)
 
 	if (parameters_read(request, PARAMETERS_OF_RESULT, &asked, err) < 0)
 		return err->code;
+	request_lend_to_query(request, &asked.query);
 	parameters_complete_ranges(&asked);
-	asked.query.is_abandoned = asked.before.is_abandoned = is_abandoned;
 	asked.query.keeps_times = !asked.is_diff && output_holds_times(asked.format);
-	asked.query.asker = asked.before.asker = request;
 	if (query_run(request->site->store, &asked.query, &profile, err) < 0)
 		return err->code;
 	if (asked.is_diff && query_run(request->site->store, &asked.before, &before, err) < 0)
@@ -82,10 +80,8 @@ int route_profile(struct request *request, struct error *err)
 
 	struct MHD_Response *response = MHD_create_response_from_callback(
 		spool_bytes(spool), HTTP_BLOCK_BYTES, read_spool, spool, free_spool);
-	SCOPED(free)
-	char *disposition =
-		xasprintf("inline; filename=\"%s%s\"", event_type(asked.query.event)->name,
-			  output_extension(asked.format));
+	SCOPED(free) char *name = download_name(before, profile, asked.format);
+	SCOPED(free) char *disposition = xasprintf("inline; filename=\"%s\"", name);
 
 	if (!response)
 		return error_set(err, -ENOMEM, "there is no memory for the answer");

@@ -53,6 +53,17 @@ bool request_is_abandoned(const struct request *request)
 	return poll(&client, 1, 0) > 0;
 }
 
+static bool is_abandoned(const void *request)
+{
+	return request_is_abandoned(request);
+}
+
+void request_lend_to_query(const struct request *request, struct query *query)
+{
+	query->is_abandoned = is_abandoned;
+	query->asker = request;
+}
+
 /* libmicrohttpd counts from the moment that a connection without a timeout is given one. */
 void request_restart_idle_time(const struct request *request)
 {

@@ -6,7 +6,7 @@
 #include <stdatomic.h>
 
 #include "daemon/service/state/status.h"
-#include "daemon/store/store.h"
+#include "daemon/store/query.h"
 
 #define HTTP_PLAIN_TEXT "text/plain; charset=utf-8"
 #define HTTP_BLOCK_BYTES (64 << 10) /* an answer that is not in one buffer is sent in these */
@@ -31,6 +31,8 @@ int request_fd(const struct request *request);
 const char *request_header(const struct request *request, const char *name);
 /* True too once the server is stopping. */
 bool request_is_abandoned(const struct request *request);
+/* Makes @query stop once the request is abandoned. */
+void request_lend_to_query(const struct request *request, struct query *query);
 /* Time that the daemon took is not to count as the client's idling. */
 void request_restart_idle_time(const struct request *request);
 

@@ -7,5 +7,6 @@ int route_page(struct request *request, struct error *err);
 int route_profile(struct request *request, struct error *err);
 int route_stream(struct request *request, struct error *err);
 int route_timeline(struct request *request, struct error *err);
+int route_jvms(struct request *request, struct error *err);
 int route_metrics(struct request *request, struct error *err);
 int route_health(struct request *request, struct error *err);

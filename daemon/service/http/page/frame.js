@@ -1,71 +1,64 @@
-// The flame graph below the timeline: the page of /profile?format=html, in a frame.
+// The flame graph below the timeline: the page of /profile?format=html, in a frame. That page keeps
+// its view in its own fragment, and reports each change of it.
+
+// These pick a part of one recording, and mean nothing in another.
+const GRAPH_TIME_FIELDS = ["from", "to", "against"];
+
+function withoutFields(view, names) {
+	const fields = new URLSearchParams(view ?? "");
+
+	names.forEach(name => fields.delete(name));
+	return `${fields}`;
+}
 
 class FlameFrame {
-	// `onTheme` is told when the flame graph's own button changes it.
-	constructor(onTheme) {
-		this.node = byId("flames");
-		this.themeWatch = new MutationObserver(([{ target }]) =>
-			onTheme(target.classList.contains("dark")));
-		this.node.addEventListener("load", () => this.arrive());
-		addEventListener("focusin", ({ target }) => this.focused = target);
+	// `onView` gets the view without its theme, the theme, and whether Back is to undo the change.
+	constructor(onView) {
+		addEventListener("message", ({ source, data }) => {
+			if (!this.node || source !== this.node.contentWindow || typeof data?.mixstackView !== "string")
+				return;
+
+			const view = withoutFields(data.mixstackView, ["theme"]);
+			const theme = new URLSearchParams(data.mixstackView).get("theme");
+
+			this.fragment = FlameFrame.fragmentOf(view, theme);
+			onView(view, theme, data.isStep === true);
+		});
 	}
 
-	say(text) {
-		byId("message").textContent = text;
-		byId("message").hidden = !text;
-		this.node.hidden = Boolean(text);
+	static fragmentOf(view, theme) {
+		return `#${view}${view && "&"}theme=${theme}`;
 	}
 
-	// The daemon finishes a query that nobody waits for, so one is asked at a time, and of those
-	// that are wanted meanwhile only the last.
-	show(url) {
-		this.wanted = url;
-		if (!url) {
-			this.shown = null;
-			this.say("Drag across the timeline to see a flame graph, or press ? for the keys.");
-		} else if (!this.loading && url !== this.shown) {
-			this.loading = url;
-			this.say("");
-			// Setting `src` would add a step of its own to the browser's history.
-			this.node.contentWindow.location.replace(url);
-		}
-		this.node.parentNode.setAttribute("aria-busy", Boolean(url && this.loading));
+	// `page` is a Blob, or null.
+	show(page, view, theme) {
+		const fragment = FlameFrame.fragmentOf(view, theme);
+
+		if (page !== this.page)
+			this.replace(page, fragment);
+		else if (page && fragment !== this.fragment)
+			this.node.contentWindow.location.replace(this.url + fragment);
+		this.fragment = fragment;
 	}
 
-	arrive() {
-		const page = this.node.contentDocument;
+	// A new `src` for the same frame would add a step of its own to the browser's history.
+	replace(page, fragment) {
+		const hadFocus = document.activeElement === this.node;
 
-		if (!this.loading)
+		this.node?.remove();
+		URL.revokeObjectURL(this.url ?? "");
+		this.page = page;
+		this.url = page && URL.createObjectURL(page);
+		this.node = page && element("iframe", { id: "flame-graph", title: "Flame graph", src: this.url + fragment });
+		if (!page)
 			return;
-		this.shown = this.loading;
-		this.loading = null;
-		// A flame graph takes the focus as it loads, which would leave the timeline without its keys.
-		if (document.activeElement === this.node)
-			(this.focused?.isConnected ? this.focused : byId("plot")).focus();
-		this.themeWatch.disconnect();
-		if (page?.getElementById("dark")) {
-			this.say("");
-			this.setTheme(this.isDark);
-			this.themeWatch.observe(page.documentElement, { attributeFilter: ["class"] });
-		} else {
-			this.say(capitalized(page?.body.textContent.trim() || NO_ANSWER));
-		}
-		this.show(this.wanted);
-	}
-
-	// After a refusal, the same range may be asked for again.
-	retry() {
-		if (this.node.hidden)
-			this.shown = null;
-		this.show(this.wanted);
-	}
-
-	setTheme(isDark) {
-		const page = this.node.contentDocument;
-
-		this.isDark = isDark;
-		if (page?.documentElement.classList.contains("dark") !== isDark)
-			page?.getElementById("dark")?.click();
+		this.node.ariaBusy = true;
+		this.node.onload = ({ target }) => {
+			target.ariaBusy = false;
+			if (hadFocus)
+				target.focus();
+		};
+		byId("graph-panel").append(this.node);
 	}
 }
 

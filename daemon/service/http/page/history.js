@@ -1,164 +1,177 @@
-// Ties the parts together. Every change goes through the URL, and show() follows it.
+// Ties the parts together. Every change goes through the place, and show() follows that.
 
-const PRESETS = { "5m": "5 min", "15m": "15 min", "1h": "1 h", "6h": "6 h", "24h": "24 h", "168h": "7 d" };
-const DOWNLOADS = { html: "HTML", svg: "SVG", folded: "folded", pprof: "pprof", jfr: "JFR",
-		    speedscope: "speedscope" };
-const UPDATE_MS = 10 * SECOND;
-const NO_ANSWER = "the daemon does not answer";
-
-// Fails with the daemon's own words. /health answers in JSON whatever its status.
-async function fetchJson(url, signal) {
-	const response = await fetch(url, { signal }).catch(() => Promise.reject(new Error(NO_ANSWER)));
-
-	if (response.headers.get("Content-Type") !== "application/json")
-		throw new Error((await response.text()).trim());
-	return response.json();
-}
+const DARK_SYSTEM = matchMedia("(prefers-color-scheme: dark)");
 
 class HistoryPage {
 	constructor() {
-		this.plot = new Plot(range => this.select(range), ({ start_ms, end_ms, pid }) =>
-			this.go({ from: iso(start_ms), to: iso(end_ms), leaks: `${pid}` }));
-		this.frame = new FlameFrame(isDark => this.toggleDark(isDark));
-		this.presets = new Choice(byId("presets"), () => {
-			this.timelineUrl = null;
-			this.go({ since: this.presets.value, until: null });
-		});
-		this.presets.offer(PRESETS);
+		const openReport = report => this.go({ from: iso(report.start_ms), to: iso(report.end_ms),
+						       leaks: `${report.pid}`, panel: null, graph: null });
 
-		for (const name of FILTERS)
-			byId(name).onchange = byId(name).onsearch = () => this.go({ [name]: byId(name).value.trim() });
-		byId("zoom-in").onclick = () => this.zoomIn();
-		byId("zoom-out").onclick = () => this.zoomOut();
-		byId("refresh").onclick = () => this.update();
-		byId("dark").onclick = () => this.toggleDark();
-		byId("help").onclick = () => byId("keys").showModal();
+		this.sources = new Sources(() => this.show());
+		this.controls = new Controls(this);
+		this.plot = new Plot(openReport);
+		this.lanes = new Lanes(openReport);
+		this.services = new ServiceList(filter => this.filter(filter));
+		this.frame = new FlameFrame((graph, theme, isStep) =>
+			this.go({ graph, ...theme !== this.theme && { theme } }, isStep));
+		this.brush = new Brush((range, isBaseline) => this.drag(range, isBaseline), (chart, ms) =>
+			chart.dataset.lane ? this.lanes.describe(chart.dataset.lane, ms) : this.plot.describe(ms));
+		this.axisOf = whenChanged(timeline => timeline && new TimeAxis(timeline));
+		this.coloursOf = whenChanged(timeline => timeline ? coloursOf(timeline) : new Map());
 		bindKeys(this);
 
-		const system = matchMedia("(prefers-color-scheme: dark)");
-		system.addEventListener("change", () => this.toggleDark(system.matches));
-		this.toggleDark(system.matches);
-		addEventListener("hashchange", () => this.show(new Place()));
-		setInterval(() => this.keepUp(), UPDATE_MS);
-		this.show(new Place());
+		DARK_SYSTEM.addEventListener("change", () => this.show());
+		addEventListener("popstate", () => this.show(Place.read()));
+		this.show(Place.read());
 	}
 
-	go(changes) {
+	get theme() {
+		const { theme } = this.place.fields;
+		return ["dark", "light"].includes(theme) ? theme : DARK_SYSTEM.matches ? "dark" : "light";
+	}
+
+	get points() {
+		return this.sources.timeline.current?.points ?? [];
+	}
+
+	go(changes, isStep = true) {
 		const place = this.place.with(changes);
 
-		if (place.fragment !== this.place.fragment)
-			history.pushState(null, "", place.fragment);
+		place.write(isStep);
 		this.show(place);
 	}
 
+	// Each end is any time that the daemon reads. With no `until`, the range follows the present.
+	view(since, until) {
+		const live = until ? null : since || "1h";
+
+		if (live && live === this.place.live)
+			this.sources.timeline.load();
+		else
+			this.go({ since, until, live });
+	}
+
+	filter(changes) {
+		this.go({ ...changes, ...this.place.isReport && { from: null, to: null, leaks: null, graph: null } });
+	}
+
+	switchEvent(event) {
+		this.go({ event: event === "cpu" ? null : event, leaks: null, no_idle: null, graph: null });
+	}
+
 	select(range) {
-		this.go({ from: range && iso(range.from), to: range && iso(range.to), leaks: null });
+		const graph = range && !this.place.isReport && withoutFields(this.place.fields.graph, GRAPH_TIME_FIELDS);
+
+		this.go({ from: range && iso(range.from), to: range && iso(range.to), leaks: null, panel: null, graph,
+			  ...!range && { compare: null, absolute: null } });
+	}
+
+	compare(compare) {
+		this.go({ compare, panel: null, graph: withoutFields(this.place.fields.graph, GRAPH_TIME_FIELDS) });
+	}
+
+	drag(dragged, isBaseline) {
+		const range = spanOf(pointsIn(this.points, dragged)), { place } = this;
+
+		if (!place.awaitsBaseline && !(isBaseline && place.selection && !place.isReport))
+			this.select(range);
+		else if (range)
+			this.compare(`${iso(range.from)}/${iso(range.to)}`);
+	}
+
+	showPanel(panel) {
+		if (this.place.selection)
+			this.go({ panel: panel === "jvms" ? panel : null });
+		else if (panel === "graph")
+			this.select(spanOf(this.points));
 	}
 
 	zoomIn() {
-		if (this.place.selection)
-			this.go({ since: this.place.fields.from, until: this.place.fields.to });
+		const { range } = this.sources.selection;
+
+		if (range)
+			this.view(iso(range.from), iso(range.to));
 	}
 
 	zoomOut() {
-		if (!this.plot.data)
+		const timeline = this.sources.timeline.current;
+
+		if (!timeline)
 			return;
-		const { since_ms, until_ms } = this.plot.data, span = until_ms - since_ms;
-		const isLive = !this.place.fields.until || until_ms + span >= Date.now();
-		this.go({ since: iso(Math.max(since_ms - span, DAY)), until: isLive ? null : iso(until_ms + span) });
+		const { since_ms, until_ms, now_ms } = timeline, span = until_ms - since_ms;
+		this.view(iso(Math.max(since_ms - span, DAY)), until_ms + span < now_ms ? iso(until_ms + span) : null);
 	}
 
-	show(place) {
-		const { fields, selection } = this.place = place;
-
-		this.presets.mark(fields.until ? null : fields.since);
-		for (const name of FILTERS)
-			byId(name).value = fields[name] ?? "";
-		byId("zoom-in").disabled = !selection;
-		this.plot.select(selection, "leaks" in fields);
-		this.showSelection();
-		this.frame.show(selection && place.profileUrl("html"));
-		if (place.timelineUrl !== this.timelineUrl)
-			this.fetchTimeline();
-	}
-
-	showSelection() {
-		const { place, plot } = this, { selection } = place;
-
-		byId("selection").replaceChildren();
-		byId("downloads").hidden = !selection;
-		if (!selection)
-			return;
-
-		// The timeline may hold only a part of the selection.
-		const known = plot.rangeOf(plot.pointsIn(selection));
-		const isKnown = known?.from <= selection.from + EDGE_MS && known?.to >= selection.to - EDGE_MS;
-		const facts = [lengthInWords(selection.to - selection.from),
-			       place.fields.leaks ? "leak report" :
-			       isKnown && `${coresInWords(plot.meanCores(selection))} on average`];
-
-		byId("selection").append(element("strong", {}, rangeInWords(selection.from, selection.to)),
-					 ` (${facts.filter(Boolean).join(", ")})`);
-		if (byId("downloads").firstElementChild?.href !== place.profileUrl("html"))
-			byId("downloads").replaceChildren("Download", ...Object.entries(DOWNLOADS).map(
-				([format, title]) => element("a", { href: place.profileUrl(format), download: "" }, title)));
+	toggleTheme() {
+		this.go({ theme: this.theme === "dark" ? "light" : "dark" }, false);
 	}
 
 	update() {
-		this.fetchTimeline();
-		this.frame.retry();
+		this.sources.update();
 	}
 
-	// With a filter, the daemon would have to read the whole range each time.
-	keepUp() {
-		const { fields, filters } = this.place;
+	show(place = this.place) {
+		const { sources } = this;
 
-		if (!document.hidden && !fields.until && !Object.keys(filters).length &&
-		    !this.plot.isDragging && !this.fetching)
-			this.fetchTimeline();
-	}
-
-	async fetchTimeline() {
-		this.fetching?.abort();
-		const { signal } = this.fetching = new AbortController();
-
-		this.timelineUrl = this.place.timelineUrl;
-		byId("timeline").setAttribute("aria-busy", true);
-		const [timeline, health] = await Promise.allSettled(
-			[this.timelineUrl, routeUrl("health")].map(url => fetchJson(url, signal)));
-		if (signal.aborted)
-			return;
-		this.fetching = null;
-		this.showTimeline(timeline.value, timeline.reason?.message);
-		this.showFaults(health.value?.faults ?? {}, timeline.value?.unreadable_files);
-		byId("timeline").setAttribute("aria-busy", false);
-	}
-
-	showTimeline(data, refusal) {
-		this.plot.show(data);
+		sources.follow(this.place = place);
+		this.pinRange();
+		document.documentElement.classList.toggle("dark", this.theme === "dark");
+		this.controls.show(this.place, sources.timeline.data, this.theme);
+		this.controls.suggest((sources.selection.own.current ?? sources.timeline.data)?.names);
+		replaceText(byId("faults"), ...listItems(sources.faults));
+		this.showCharts();
 		this.showSelection();
-		byId("nothing").hidden = data?.points.length > 0;
-		byId("nothing").textContent = capitalized(refusal ?? "nothing was recorded in this range");
-		for (const [list, names] of Object.entries(data?.names ?? {}))
-			byId(list).replaceChildren(...names.sort().map(value => element("option", { value })));
 	}
 
-	showFaults(faults, unreadable) {
-		const lines = Object.entries(faults).map(([part, cause]) => `${capitalized(part)}: ${cause}`);
+	// The URL gets the times that the daemon read its ends as.
+	pinRange() {
+		const timeline = this.sources.timeline.current;
 
-		if (unreadable)
-			lines.push(`${counted(unreadable, "stored file")} in this range can't be read.`);
-		// A screen reader would say them again.
-		if (byId("faults").textContent !== lines.join(""))
-			byId("faults").replaceChildren(...lines.map(line => element("li", {}, line)));
+		if (!timeline)
+			return;
+		this.place = this.place.with({ since: iso(timeline.since_ms), until: iso(timeline.until_ms) });
+		this.place.write(false);
+		this.sources.follow(this.place);
 	}
 
-	// With no argument, to the other theme.
-	toggleDark(isDark) {
-		const isNowDark = document.documentElement.classList.toggle("dark", isDark);
+	showCharts() {
+		const { place } = this, { timeline, jvms, selection } = this.sources;
+		const axis = this.axisOf(timeline.data), colours = this.coloursOf(timeline.data), zone = axis?.zone ?? new Zone();
+		const isBlank = timeline.current ? matchesNothing(place.filters, timeline.current) : this.plot.isBlank;
+		const figures = !place.isReport && selection.own.current;
 
-		setPressed(byId("dark"), isNowDark);
-		this.frame.setTheme(isNowDark);
+		this.plot.show(timeline.data, axis, colours, isBlank);
+		this.plot.showPauses(jvms.data, axis);
+		this.brush.show(axis, selection.range, selection.baseline);
+		this.services.show(figures || timeline.data, selection.before.current?.total && selection.before.current,
+				   colours, figures ? "in the selection" : "in this range");
+		if (place.panel === "jvms")
+			this.lanes.show(jvms.data, timeline.data, axis, jvms.failure);
+
+		const nothing = timeline.isBusy ? "" : !timeline.current ? capitalized(timeline.failure.message) :
+				isBlank ? noMatchInWords(place.filters, timeline.current) :
+				timeline.current.total ? "" : "Nothing was recorded in this range.";
+		replaceText(byId("nothing"), nothing);
+		byId("nothing").hidden = !nothing;
+		byId("jvm-panel").hidden = place.panel !== "jvms";
+		showFreshness(byId("timeline"), [timeline], zone);
+		showFreshness(byId("jvm-panel"), [jvms], zone);
+	}
+
+	showSelection() {
+		const { place } = this, { timeline, selection, graph } = this.sources;
+		const message = selection.obstacle || (!graph.current && graph.failure ? capitalized(graph.failure.message) : "");
+		const isShown = place.panel === "graph";
+
+		selection.show();
+		showFreshness(byId("chosen"), [selection.own, selection.before, graph], new Zone(timeline.data?.zones));
+		byId("graph-panel").hidden = !isShown;
+		byId("graph-panel").ariaBusy = selection.isBusy || graph.isBusy;
+		replaceText(byId("message"), message);
+		byId("message").hidden = !message;
+		// The graph of the selection before stays, faded, until the next one has come.
+		if (graph.current || message || !isShown)
+			this.frame.show(message ? null : graph.current, withoutFields(place.fields.graph, []), this.theme);
 	}
 }
 

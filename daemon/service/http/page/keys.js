@@ -1,21 +1,29 @@
 // The keyboard, and the list of keys that ? shows. The flame graph has its own, once it has the focus.
 
+function clickNext(choice) {
+	(choice.querySelector("[aria-pressed=true] + button") ?? choice.firstElementChild)?.click();
+}
+
 function keysOf(page) {
-	const { plot } = page;
+	const step = direction => ({ shiftKey }) =>
+		page.select(stepped(page.points, page.place.selection, direction, shiftKey));
 
 	return [
-		["←  →", "Select the last bar, and then move the selection",
-		 { ArrowLeft: event => plot.step(-1, event.shiftKey),
-		   ArrowRight: event => plot.step(1, event.shiftKey) }],
+		["←  →", "Select the last bar, and then move the selection", { ArrowLeft: step(-1), ArrowRight: step(1) }],
 		["Shift ←  →", "Widen the selection", {}],
-		["a", "Select all", { a: () => plot.selectAll() }],
-		["Esc", "Select nothing", { Escape: () => plot.isDragging ? plot.cancelDrag() : page.select(null) }],
+		["Shift drag", "Compare the selection with that range", {}],
+		["a", "Select all", { a: () => page.select(spanOf(page.points)) }],
+		["Esc", "Select nothing", { Escape: () => page.brush.isDragging ? page.brush.cancel() : page.select(null) }],
 		["+  −", "Zoom to the selection, or out",
 		 { "+": () => page.zoomIn(), "=": () => page.zoomIn(), "-": () => page.zoomOut() }],
-		["/", "Filter by process", { "/": () => byId("process").focus() }],
-		["Tab", "Go on to the leak reports and the flame graph", {}],
-		["u", "Update the timeline", { u: () => page.update() }],
-		["d", "Light or dark", { d: () => page.toggleDark() }],
+		["/", "Filter by service, main class or pid", { "/": () => (byId("process").focus(), byId("process").select()) }],
+		["e", "Next event", { e: () => clickNext(byId("events")) }],
+		["m", "Flame graph, or memory and pauses", { m: () => clickNext(byId("panels")) }],
+		["c", "Compare with yesterday, or stop comparing",
+		 { c: () => page.compare(page.place.fields.compare ? null : "yesterday") }],
+		["Tab", "Go on to the leak reports, the services and the flame graph", {}],
+		["u", "Update now", { u: () => page.update() }],
+		["d", "Light or dark", { d: () => page.toggleTheme() }],
 		["?", "This list", { "?": () => byId("keys").showModal() }],
 	];
 }
@@ -27,7 +35,7 @@ function bindKeys(page) {
 		[element("dt", {}, title), element("dd", {}, meaning)]));
 	addEventListener("keydown", event => {
 		const isTheBrowsers = event.ctrlKey || event.metaKey || event.altKey || byId("keys").open ||
-				      event.target.closest("input");
+				      event.target.closest("input, select");
 
 		if (!actions[event.key] || isTheBrowsers)
 			return;

@@ -1,68 +1,80 @@
 // What the page shows. It lives in the URL's fragment, so that a link, a reload and Back all work.
-//
-//   since, until   the timeline's range, as /timeline takes it
-//   from, to       the selection, in ISO 8601
-//   leaks          if the selection is a leak report, its pid
-//   process, unit, container
+// docs/http.md lists the fields.
 
-const FILTERS = ["process", "unit", "container"];
-// A range takes each window that it touches, and a window's ends are rounded.
-const EDGE_MS = 1;
+const FILTERS = ["service", "process", "unit", "container"];
 
 const iso = ms => new Date(ms).toISOString();
 
-// The address bar may hold a password, with which fetch() refuses a relative URL.
-function routeUrl(route, parameters = {}) {
-	const url = new URL(route, location.origin + location.pathname);
-	url.search = new URLSearchParams(parameters);
-	return url.href;
+function rangeOf(from, to) {
+	const range = { from: Date.parse(from), to: Date.parse(to) };
+	return range.from < range.to ? range : null;
 }
 
 class Place {
-	constructor(fields = Object.fromEntries(new URLSearchParams(location.hash.slice(1)))) {
+	// `live` is the start of a range that follows the present, such as "1h". It stays in this
+	// tab's history, and the URL gets the times that it stands for, so a link never moves on.
+	constructor({ live, ...fields }) {
+		this.live = live ?? null;
 		this.fields = Object.fromEntries(Object.entries(fields).filter(([, value]) => value));
-		this.fields.since ??= "1h";
+	}
+
+	static read() {
+		const fields = Object.fromEntries(new URLSearchParams(location.hash.slice(1)));
+		return new Place({ ...fields, live: fields.until ? history.state?.live : fields.since || "1h" });
+	}
+
+	// Back undoes a step.
+	write(isStep) {
+		const fragment = `#${new URLSearchParams(this.fields)}`.replaceAll("%3A", ":");
+
+		if (fragment !== location.hash || this.live !== history.state?.live)
+			history[isStep ? "pushState" : "replaceState"]({ live: this.live }, "", fragment);
 	}
 
 	// A field that is set to null goes.
 	with(changes) {
-		return new Place({ ...this.fields, ...changes });
-	}
-
-	get fragment() {
-		return `#${new URLSearchParams(this.fields)}`.replaceAll("%3A", ":");
+		return new Place({ ...this.fields, live: this.live, ...changes });
 	}
 
 	// Its ends in ms, or null.
 	get selection() {
-		const from = Date.parse(this.fields.from), to = Date.parse(this.fields.to);
-		return from < to ? { from, to } : null;
+		return rangeOf(this.fields.from, this.fields.to);
+	}
+
+	get isReport() {
+		return "leaks" in this.fields;
+	}
+
+	get event() {
+		return this.fields.event ?? "cpu";
 	}
 
 	get filters() {
-		const { process, unit, container } = this.fields;
-		return {
-			...process && { [/^\d+$/.test(process) ? "pid" : "name"]: process },
-			...unit && { unit },
-			...container && { container },
-		};
+		return Object.fromEntries(Object.entries(this.fields).filter(([name]) => FILTERS.includes(name)));
 	}
 
-	get timelineUrl() {
-		const { since, until } = this.fields;
-		return routeUrl("timeline", { since, ...until && { until }, ...this.filters });
+	get panel() {
+		return this.selection && this.fields.panel !== "jvms" ? "graph" : "jvms";
 	}
 
-	profileUrl(format) {
-		const { from, to } = this.selection, { leaks } = this.fields;
-		const edge = to - from > 2 * EDGE_MS ? EDGE_MS : 0;
+	// The next drag gives the range to compare with.
+	get awaitsBaseline() {
+		return this.fields.compare === "other" && !this.isReport && Boolean(this.selection);
+	}
 
-		if (!leaks)
-			return routeUrl("profile",
-					{ since: iso(from + edge), until: iso(to - edge), ...this.filters, format });
-		// The newest report in a range is the one that is given, so this asks for the end alone.
-		return routeUrl("profile", { event: "leaks", since: iso(to - EDGE_MS), until: iso(to),
-					     ...+leaks && { pid: leaks }, format });
+	// The range that the selection is compared with, or null.
+	baseline(zone) {
+		const { selection } = this, { compare = "" } = this.fields;
+		const days = new Map([["yesterday", 1], ["week", 7]]).get(compare);
+
+		if (!selection || this.isReport)
+			return null;
+		if (!days && compare !== "before")
+			return rangeOf(...compare.split("/"));
+
+		const length = selection.to - selection.from;
+		const from = days ? zone.daysBefore(selection.from, days) : selection.from - length;
+		return { from, to: from + length };
 	}
 }
 

@@ -1,250 +1,127 @@
-// Draws the timeline, and turns the pointer and the keys into a selection of whole points.
+// Draws the timeline: the event by service, the time that was not recorded, pauses and leak reports.
 
-const MARGIN = { left: 34, right: 8, top: 18, bottom: 20 };
 const TICK_PX = 110;
 const MARK_PX = 16;
-// A window opens a moment after the last one closed.
-const SEAM_MS = 50;
+const SERVICES_IN_TOOLTIP = 6;
 
-const coresInWords = cores => `${cores.toFixed(2)} cores`;
-// Old windows are merged, with any gaps between them.
-const isPartial = point => point.sampled_ms < 0.95 * (point.end_ms - point.start_ms);
+// Round values up to `most` or just beyond.
+function gridValues(most, isBytes) {
+	const unit = isBytes ? 1024 ** Math.floor(Math.log(most) / Math.log(1024)) : 1;
+	const power = unit * 10 ** Math.floor(Math.log10(most / unit / 4));
+	const step = [1, 2, 5, 10].map(n => n * power).find(step => step * 4 >= most);
+	return Array.from({ length: Math.ceil(most / step) + 1 }, (_, i) => +(i * step).toPrecision(12));
+}
+
+const gridLine = (share, label) =>
+	element("div", { className: "grid", style: `bottom: ${100 * share}%` }, element("span", {}, label));
+
+function reportButton(report, zone, style, onReport, ...children) {
+	return element("button", {
+		value: report.id,
+		title: `Leak report of ${report.target} at ${zone.moment(report.end_ms)}: ${reportInWords(report)}`,
+		style: `${style} --colour: var(--${colourOfReport(report)})`,
+		onclick: () => onReport(report),
+	}, ...children);
+}
 
 class Plot {
-	// `onSelect` gets { from, to }, and `onReport` one of the leak reports.
-	constructor(onSelect, onReport) {
-		this.svg = byId("plot");
-		this.onSelect = onSelect;
+	constructor(onReport) {
 		this.onReport = onReport;
-		this.svg.addEventListener("pointerdown", event => this.press(event));
-		this.svg.addEventListener("pointermove", event => this.move(event));
-		this.svg.addEventListener("pointerup", event => this.release(event));
-		this.svg.addEventListener("pointercancel", () => this.cancelDrag());
-		this.svg.addEventListener("pointerleave", () => this.readOut(null));
-		new ResizeObserver(() => this.draw()).observe(byId("stage"));
+		this.show = whenChanged(this.show.bind(this));
+		this.showPauses = whenChanged(this.showPauses.bind(this));
+		new ResizeObserver(() => this.drawLabels()).observe(byId("plot"));
 	}
 
-	// `data` is what /timeline answers, or null.
-	show(data) {
-		this.data = data;
-		this.draw();
+	// `timeline` and `axis` may be null. If it `isBlank`, the filters have matched nothing.
+	show(timeline, axis, colours, isBlank) {
+		Object.assign(this, { timeline, axis, colours, isBlank });
+		byId("measure").textContent = timeline ? EVENTS[timeline.event].title : "";
+		byId("bars").replaceChildren(...timeline && !isBlank ? [...this.gaps(), ...this.bars()] : []);
+		byId("plot-legend").replaceChildren(...legendItems({
+			...timeline?.points.some(point => point.peak > 1.05 * point[timeline.rate]) && { peak: "Busiest second" },
+			pause: "JVM pause", ...timeline?.leak_reports.length && { growing: "Leak report" }, gap: "Not recorded" }));
+		this.drawLabels();
 	}
 
-	add(tag, attributes, parent = this.svg) {
-		const node = document.createElementNS(this.svg.namespaceURI, tag);
-		for (const name in attributes)
-			node.setAttribute(name, attributes[name]);
-		return parent.appendChild(node);
+	// `jvms` is an answer of /jvms, or null.
+	showPauses(jvms, axis) {
+		this.jvms = jvms;
+		byId("pause-strip").replaceChildren(...jvms && axis ? [axis.pauses(jvms.jvms.flatMap(jvm => jvm.pauses))] : []);
 	}
 
-	x(ms) {
-		const { since_ms, until_ms } = this.data;
-		const share = Math.min(Math.max((ms - since_ms) / (until_ms - since_ms), 0), 1);
-		return MARGIN.left + (this.right - MARGIN.left) * share;
-	}
+	gaps() {
+		const { axis } = this, { points } = this.timeline;
+		const gaps = points.filter(isPartial).map(extentOf);
+		let covered = axis.from;
 
-	timeAt({ clientX }) {
-		const { since_ms, until_ms } = this.data;
-		const x = clientX - this.svg.getBoundingClientRect().left;
-		const share = Math.min(Math.max((x - MARGIN.left) / (this.right - MARGIN.left), 0), 1);
-		return since_ms + (until_ms - since_ms) * share;
-	}
-
-	across(from, to) {
-		return { x: this.x(from), width: this.x(to) - this.x(from), y: MARGIN.top,
-			 height: this.bottom - MARGIN.top };
-	}
-
-	draw() {
-		this.svg.replaceChildren();
-		this.right = Math.max(this.svg.clientWidth - MARGIN.right, MARGIN.left + 1);
-		this.bottom = this.svg.clientHeight - MARGIN.bottom;
-		this.drawMarks();
-		if (!this.data)
-			return;
-		this.drawGaps();
-		this.drawAxes();
-		this.drawUse();
-		this.band = this.add("rect", { class: "selection" });
-		this.pointer = this.add("line", { class: "pointer", y1: MARGIN.top, y2: this.bottom });
-		this.readOut(null);
-		this.drawSelection(this.selection);
-	}
-
-	drawGaps() {
-		const { points, since_ms, until_ms } = this.data;
-		const hatching = this.add("pattern", { id: "hatching", width: 6, height: 6,
-						       patternUnits: "userSpaceOnUse",
-						       patternTransform: "rotate(45)" });
-		let covered = since_ms;
-
-		this.add("line", { x1: 3, x2: 3, y1: 0, y2: 6 }, hatching);
-		for (const { start_ms, end_ms } of [...points, { start_ms: until_ms, end_ms: until_ms }]) {
+		for (const { start_ms, end_ms } of [...points, { start_ms: axis.to, end_ms: axis.to }]) {
 			if (start_ms > covered + SEAM_MS)
-				this.add("rect", { class: "gap", ...this.across(covered, start_ms) });
+				gaps.push({ from: covered, to: start_ms });
 			covered = Math.max(covered, end_ms);
 		}
+		return gaps.map(gap => element("div", { className: "gap", style: axis.over(gap) }));
 	}
 
-	drawAxes() {
-		const { points, since_ms, until_ms } = this.data;
-		const most = points.reduce((most, { cores }) => Math.max(most, cores), 0) || 1;
-		const power = 10 ** Math.floor(Math.log10(most / 4));
-		const step = [1, 2, 5, 10].map(n => n * power).find(step => step * 4 >= most);
-		const lines = Math.ceil(most / step);
-		const label = (x, y, anchor, text) =>
-			this.add("text", { x, y, "text-anchor": anchor }).textContent = text;
+	// Each layer is painted from its top down to the axis, over the ones that are stacked on it.
+	bars() {
+		const { timeline, axis, colours } = this, { points } = timeline;
+		const values = gridValues(points.reduce((most, { peak }) => Math.max(most, peak), 0) || 1, isOfBytes(timeline));
+		const runs = runsOf([...points.keys()], (a, b) => touches(points[a], points[b]));
+		const layer = (colour, rates) => axis.area(colour, runs.map(run => run.flatMap(i =>
+			[points[i].start_ms, points[i].end_ms].map(ms => [ms, rates[i] / values.at(-1)]))));
+		const layers = [];
+		let below = points.map(() => 0);
 
-		this.y = cores => this.bottom - (this.bottom - MARGIN.top) * cores / (lines * step);
-		for (let line = 0; line <= lines; line++) {
-			const y = this.y(line * step);
-			this.add("line", { x1: MARGIN.left, x2: this.right, y1: y, y2: y });
-			label(MARGIN.left - 5, y + 4, "end", +(line * step).toPrecision(3));
+		for (const service of timeline.services.filter(service => colours.has(keyOf(timeline, service)))) {
+			below = below.map((rate, i) => rate + service.rates[i]);
+			layers.unshift(layer(colours.get(keyOf(timeline, service)), below));
 		}
-		for (const [ms, text] of timeTicks(since_ms, until_ms, Math.ceil(this.right / TICK_PX))) {
-			const x = this.x(ms);
-			this.add("line", { x1: x, x2: x, y1: this.bottom, y2: this.bottom + 4 });
-			label(x, this.bottom + 15, x > this.right - 20 ? "end" : "middle", text);
-		}
+		return [...values.map(value => gridLine(value / values.at(-1), isOfBytes(timeline) ? briefBytes(value) : value)),
+			drawing("areas", layer("peak", points.map(point => point.peak)),
+				layer(REST_COLOUR, points.map(point => point[timeline.rate])), ...layers)];
 	}
 
-	// The line along the top runs on through idle windows, and breaks at gaps.
-	drawUse() {
-		const paths = { "use": "", "use partial": "", "edge": "" };
-		let covered = -Infinity;
-
-		for (const point of this.data.points) {
-			const isJoined = Math.abs(point.start_ms - covered) <= SEAM_MS;
-			const left = this.x(isJoined ? covered : point.start_ms), top = this.y(point.cores);
-			const right = Math.max(this.x(point.end_ms), isJoined ? left : left + 1);
-
-			paths[isPartial(point) ? "use partial" : "use"] +=
-				`M${left},${this.bottom}V${top}H${right}V${this.bottom}Z`;
-			paths.edge += `${isJoined ? "L" : "M"}${left},${top}H${right}`;
-			covered = point.end_ms;
-		}
-		for (const name in paths)
-			this.add("path", { class: name, d: paths[name] });
-	}
-
-	drawMarks() {
-		const focused = [...byId("marks").children].find(mark => mark === document.activeElement);
-		const reports = this.data?.leak_reports ?? [];
+	drawLabels() {
+		const { axis } = this, width = byId("plot").clientWidth, reports = this.timeline?.leak_reports ?? [];
+		const left = ms => `left: ${100 * axis.share(ms)}%;`;
 		// Traces that run side by side end at about the same time, and would hide each other.
-		const rowOf = (report, index) => reports.slice(index + 1).filter(later =>
-			later.start_ms < report.end_ms &&
-			this.x(later.end_ms) - this.x(report.end_ms) < MARK_PX).length;
+		const rowOf = (report, index) => reports.slice(index + 1).filter(later => later.start_ms < report.end_ms &&
+			width * (axis.share(later.end_ms) - axis.share(report.end_ms)) < MARK_PX).length;
 
-		byId("marks").replaceChildren(...reports.map((report, index) =>
-			element("button", {
-				value: report.end_ms,
-				title: `Leak report of ${report.target} at ${clockOf(report.end_ms)}: ` +
-				       `${briefBytes(report.bytes)} live`,
-				style: `left: ${this.x(report.end_ms)}px; ` +
-				       `margin-top: ${rowOf(report, index) * MARK_PX}px`,
-				onclick: () => this.onReport(report),
-			})));
-		[...byId("marks").children].find(mark => mark.value === focused?.value)?.focus();
+		byId("ticks").replaceChildren(...axis?.zone.ticks(axis, Math.ceil(width / TICK_PX) || 1)
+			.map(([ms, label]) => element("span", { style: left(ms) }, label)) ?? []);
+		replaceButtons(byId("marks"), reports.map((report, index) => reportButton(report, axis.zone,
+			`${left(report.end_ms)} top: ${rowOf(report, index) * MARK_PX}px;`, this.onReport)));
 	}
 
-	select(selection, isReport) {
-		this.selection = selection;
-		this.isReport = isReport;
-		if (this.data)
-			this.drawSelection(selection);
+	// The lines of the tooltip.
+	describe(ms) {
+		const { timeline, colours } = this, { zone } = this.axis;
+		const [point] = pointsIn(timeline.points, { from: ms, to: ms }), index = timeline.points.indexOf(point);
+
+		if (this.isBlank)
+			return [];
+		if (!point)
+			return [`${zone.moment(ms)}: nothing was recorded`];
+
+		const rate = point[timeline.rate], share = percent(point.sampled_ms, point.end_ms - point.start_ms);
+		const busiest = timeline.services.filter(service => service.rates[index])
+			.sort((a, b) => b.rates[index] - a.rates[index]).slice(0, SERVICES_IN_TOOLTIP);
+
+		return [element("strong", {}, zone.range(extentOf(point))),
+			rateInWords(timeline, rate) + (isPartial(point) ? `, in the ${share} of it that was recorded` : "") +
+			(point.peak > 1.05 * rate ? `, and ${briefRate(timeline, point.peak)} in its busiest second` : ""),
+			...busiest.map(service => [swatch(colours.get(keyOf(timeline, service)) ?? REST_COLOUR),
+				`${briefRate(timeline, service.rates[index])} ${service.name} `, element("small", {}, detailsOf(service))]),
+			...this.describePause(ms)];
 	}
 
-	drawSelection(selection) {
-		const box = selection ? this.across(selection.from, selection.to) : { width: 0 };
+	describePause(ms) {
+		const [longest] = (this.jvms?.jvms ?? []).flatMap(jvm => pausesNear(jvm, ms, this.jvms.step_ms)
+			.map(pause => ({ ...pause, jvm }))).sort((a, b) => b.longest_us - a.longest_us);
 
-		for (const name in box)
-			this.band.setAttribute(name, box[name]);
-		for (const mark of byId("marks").children)
-			setPressed(mark, Boolean(this.isReport) && +mark.value === selection?.to);
-	}
-
-	pointsIn({ from, to }) {
-		const edge = to - from > 2 * EDGE_MS ? EDGE_MS : 0;
-		return this.data?.points.filter(point =>
-			point.end_ms > from + edge && point.start_ms < to - edge) ?? [];
-	}
-
-	// The range of some points, or null if there are none.
-	rangeOf(points) {
-		return points.length ? { from: points[0].start_ms, to: points.at(-1).end_ms } : null;
-	}
-
-	meanCores(selection) {
-		const sum = weigh => this.pointsIn(selection).reduce((sum, point) => sum + weigh(point), 0);
-		return sum(point => point.cores * point.sampled_ms) / sum(point => point.sampled_ms);
-	}
-
-	readOut(ms) {
-		const [point] = ms === null ? [] : this.pointsIn({ from: ms, to: ms });
-		const share = point && percent(point.sampled_ms, point.end_ms - point.start_ms);
-
-		for (const end of ["x1", "x2"])
-			this.pointer?.setAttribute(end, ms === null ? -1 : this.x(ms));
-		byId("readout").textContent =
-			ms === null ? "" :
-			!point ? `${dayOf(ms)}, ${clockOf(ms)}: nothing was recorded` :
-			`${rangeInWords(point.start_ms, point.end_ms)}: ${coresInWords(point.cores)}` +
-			(isPartial(point) ? `, in the ${share} of it that was recorded` : "");
-	}
-
-	get isDragging() {
-		return this.dragStart !== undefined;
-	}
-
-	dragged(event) {
-		const ms = this.timeAt(event);
-		return { from: Math.min(this.dragStart, ms), to: Math.max(this.dragStart, ms) };
-	}
-
-	press(event) {
-		if (!this.data || event.button)
-			return;
-		this.dragStart = this.timeAt(event);
-		this.svg.setPointerCapture(event.pointerId);
-	}
-
-	move(event) {
-		if (!this.data)
-			return;
-		this.readOut(this.timeAt(event));
-		if (this.isDragging)
-			this.drawSelection(this.dragged(event));
-	}
-
-	release(event) {
-		if (!this.isDragging)
-			return;
-		const points = this.data ? this.pointsIn(this.dragged(event)) : [];
-		this.cancelDrag();
-		this.onSelect(this.rangeOf(points));
-	}
-
-	cancelDrag() {
-		this.dragStart = undefined;
-		this.select(this.selection, this.isReport);
-	}
-
-	selectAll() {
-		this.onSelect(this.rangeOf(this.data?.points ?? []));
-	}
-
-	// Moves the selection by one point, or with `widens` only its end on that side.
-	step(direction, widens) {
-		const points = this.data?.points ?? [];
-		const chosen = this.selection ? this.pointsIn(this.selection) : [];
-
-		if (!chosen.length)
-			return this.onSelect(this.rangeOf(points.slice(-1)));
-
-		const first = points.indexOf(chosen[0]) + (widens && direction > 0 ? 0 : direction);
-		const last = points.indexOf(chosen.at(-1)) + (widens && direction < 0 ? 0 : direction);
-		if (first >= 0 && last < points.length)
-			this.onSelect(this.rangeOf(points.slice(first, last + 1)));
+		return longest ? [[swatch("pause"), `Pause of ${pauseLength(longest.longest_us)} in ` +
+						    `${longest.jvm.service} (pid ${longest.jvm.pid})`]] : [];
 	}
 }
 

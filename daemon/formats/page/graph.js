@@ -102,7 +102,8 @@ class FlameGraph {
 		if (this.cursor && level === from.level)
 			return false;
 
-		const cells = this.framesIn(level), above = cells.filter(({ node }) => node.path.includes(from));
+		const cells = this.framesIn(level);
+		const above = cells.filter(({ node }) => node.path.includes(from));
 		this.moveTo(from.path[level] ?? widestOf(above) ?? widestOf(cells));
 		return true;
 	}
@@ -115,7 +116,8 @@ class FlameGraph {
 		if (step < 0)
 			return this.moveTo(cursor.parent);
 
-		this.moveTo(widestOf(this.framesIn(cursor.level + 1).filter(({ node }) => node.parent === cursor)));
+		const callees = this.framesIn(cursor.level + 1).filter(({ node }) => node.parent === cursor);
+		this.moveTo(widestOf(callees));
 	}
 
 	// The cursor goes left (-1) or right (1).

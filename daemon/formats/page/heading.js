@@ -24,12 +24,13 @@ function showStatus(view, { cursor, amounts }, missing) {
 	status.replaceChildren(missing === undefined ? "" :
 		element("span", { className: "warning" }, `The zoom stops short: ${missing} is not here. `));
 	if (cursor) {
-		status.append(graph === "callers" || graph === "callees" ? `All ${graph} of ${withoutPackage(of)}. ` : "",
+		status.append(isMerged(graph) ? `All ${graph} of ${withoutPackage(of)}. ` : "",
 			      element("strong", {}, cursor.name), `: ${amounts.describe(cursor.sums)}`,
 			      verdicts && `; ${verdicts}`);
 	} else {
 		status.append(graph === "leaves" ? "The first row has each frame's self value. " : "",
-			      `A frame's caller is ${side} it. Click a frame to zoom in, or press ? for the keys.`);
+			      `A frame's caller is ${side} it. `,
+			      "Click a frame to zoom in, or press ? for the keys.");
 	}
 }
 

@@ -14,8 +14,9 @@ class HotFrames {
 	// in a bare server, libraries count, then the JDK, and then any frame.
 	constructor(tree, amounts) {
 		const size = sums => amounts.isDiff ? Math.abs(amounts.change(sums)) : amounts.weigh(sums);
-		const isEnough = byName => [...byName.values()].reduce((sum, sums) => sum + amounts.weigh(sums), 0) >
-			MIN_OWNED_SHARE * amounts.weigh(amounts.whole);
+		const least = MIN_OWNED_SHARE * amounts.weigh(amounts.whole);
+		const isEnough = byName =>
+			[...byName.values()].reduce((sum, sums) => sum + amounts.weigh(sums), 0) > least;
 		let byName = new Map();
 
 		Object.assign(this, { tree, amounts });
@@ -63,10 +64,12 @@ class HotFrames {
 	show({ onPick, onRest }) {
 		const { tree, amounts } = this, isJava = this.owner !== OWNER.notJava;
 		const meaning = isJava ? "With what it calls, up to the next such method" : "Self";
+		const figure = sums =>
+			amounts.isDiff ? amounts.briefChange(amounts.change(sums)) : amounts.share(sums);
 		const buttonFor = (label, sums, title, action) => element(
-			"button", { title: `${title}: ${amounts.describe(sums)}`, onclick: onSingleClick(action) },
-			element("span", {}, label),
-			element("b", {}, amounts.isDiff ? amounts.briefChange(amounts.change(sums)) : amounts.share(sums)));
+			"button",
+			{ title: `${title}: ${amounts.describe(sums)}`, onclick: onSingleClick(action) },
+			element("span", {}, label), element("b", {}, figure(sums)));
 		const rest = isJava && this.sumWithoutJava();
 
 		byId("hot-title").textContent = amounts.isDiff ? "Most changed" : "Hottest";
@@ -74,8 +77,8 @@ class HotFrames {
 			const name = tree.names[index];
 			return buttonFor(withoutPackage(name), sums, `${name}\n${meaning}`, () => onPick(name));
 		}));
-		byId("hot-rest").replaceChildren(rest && amounts.weigh(rest) ? buttonFor(
-			"Not Java", rest, "Stacks with no Java frame, such as the compiler's and the collector's", onRest) : "");
+		byId("hot-rest").replaceChildren(rest && amounts.weigh(rest) ?
+			buttonFor("Not Java", rest, "Stacks with no Java frame, such as the JIT's", onRest) : "");
 	}
 
 	// Where to scroll `rows` to, of which `fitting` can be seen, for most of the hot frames.
@@ -103,9 +106,11 @@ class HotFrames {
 	// For each row, the pixels in which it has the innermost hot frame of at least that `share`.
 	topWidths(rows, share) {
 		const widths = rows.map(() => 0), hotLevels = new Map(), least = share * rows[0][0].right;
+		const cells = rows.flatMap(row => row.filter(({ left, right }) => right - left >= least));
 
-		for (const { node, left, right } of rows.flat().filter(cell => cell.right - cell.left >= least)) {
-			const isHot = this.tree.owners[node.nameIndex] >= this.owner, below = hotLevels.get(node.parent);
+		for (const { node, left, right } of cells) {
+			const isHot = this.tree.owners[node.nameIndex] >= this.owner;
+			const below = hotLevels.get(node.parent);
 
 			hotLevels.set(node, isHot ? node.level : below);
 			if (!isHot)

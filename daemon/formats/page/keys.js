@@ -8,7 +8,8 @@ function keysOf(page) {
 		byId("search").select();
 	};
 	const copyName = () => {
-		const name = graph.cursor?.parent && graph.cursor !== graph.focus ? graph.cursor.name : page.scene.chosen;
+		const { cursor, focus } = graph;
+		const name = cursor?.parent && cursor !== focus ? cursor.name : page.scene.chosen;
 		if (name)
 			copyText("the name", name);
 	};
@@ -25,7 +26,8 @@ function keysOf(page) {
 		["Backspace", "Zoom out by one frame", { Backspace: () => page.zoomOut() }],
 		["Esc", "Reset the chosen frame, the zoom, the search, and then the time",
 		 { Escape: () => page.reset() }],
-		["r", "Reversed: all callers of the chosen frame, or else of the leaves", { r: () => page.reverse() }],
+		["r", "Reversed: all callers of the chosen frame, or else of the leaves",
+		 { r: () => page.reverse() }],
 		["m", "Merge all callees of the chosen frame", { m: () => page.merge(false) }],
 		["f", "The chosen frame's callers and callees, as lists", { f: () => page.toggle("calls") }],
 		["y", "Copy the frame's name", { y: copyName }],

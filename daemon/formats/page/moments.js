@@ -73,7 +73,8 @@ class Moments {
 	// The cells between two Unix times, in seconds, or null if the profile has none of them.
 	partBetween(from, to) {
 		const [start, end] = [from, to].map(seconds => Math.round(seconds * 1e6) - this.originUnixUs);
-		const isWithin = start < end && start < this.cellCount * this.cell && end > this.firstCell * this.cell;
+		const isWithin = Math.max(start, this.firstCell * this.cell) <
+				 Math.min(end, this.cellCount * this.cell);
 		return isWithin ? this.partOf({ start, end }) : null;
 	}
 
@@ -131,7 +132,8 @@ class Moments {
 	}
 
 	describeTime(part) {
-		return `${this.spanOf(part).map(time => this.clock(time)).join(" to ")} (${this.describeOffsets(part)})`;
+		const [from, to] = this.spanOf(part).map(time => this.clock(time));
+		return `${from} to ${to} (${this.describeOffsets(part)})`;
 	}
 
 	// A sentence for the pauses that touch `part`, and one for the throttling, if there was any.

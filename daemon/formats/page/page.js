@@ -52,8 +52,9 @@ class Page {
 		this.theme.show();
 		this.tabs.mark(events.has(view.event) ? view.event : this.tabs.values[0]);
 
-		const scene = this.scene = this.stager.stage(events.get(this.tabs.value).load(), view, this.theme.isDark);
-		const { profile, data, tree, amounts, palette, matches, focus, marked, hot } = scene;
+		const profile = events.get(this.tabs.value).load();
+		const scene = this.scene = this.stager.stage(profile, view, this.theme.isDark);
+		const { data, tree, amounts, palette, matches, focus, marked, hot } = scene;
 
 		this.showProfile(profile);
 		this.showAmounts(data, tree, amounts, hot);
@@ -126,8 +127,10 @@ class Page {
 
 	// The heat map shows when the zoom and the matches had their weight.
 	weighHeat = remembered(({ tree, amounts, isMatch, boxes }, focus) => {
-		const matching = isMatch && tree.stacksThrough(boxes), zoomed = focus.parent && focus.markStacks();
-		const isCounted = matching && zoomed ? matching.map((flag, i) => flag & zoomed[i]) : matching ?? zoomed;
+		const matching = isMatch && tree.stacksThrough(boxes);
+		const zoomed = focus.parent && focus.markStacks();
+		const isCounted = matching && zoomed ?
+			matching.map((flag, i) => flag & zoomed[i]) : matching ?? zoomed;
 
 		this.heat.weigh(amounts.column, isCounted,
 				[matching && "matches", zoomed && "the zoom"].filter(Boolean).join(" in "));

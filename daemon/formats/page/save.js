@@ -28,7 +28,8 @@ function foldedLines(tree, amounts) {
 function saveFolded({ title, facts }, tree, amounts, time = "") {
 	const started = facts.find(({ label }) => label === "Started")?.text ?? "";
 	const name = `${title} ${started} ${time}`.match(/[\p{L}\p{N}]+/gu).join("-").slice(0, 200);
-	const href = URL.createObjectURL(new Blob(foldedLines(tree, amounts), { type: "application/octet-stream" }));
+	const file = new Blob(foldedLines(tree, amounts), { type: "application/octet-stream" });
+	const href = URL.createObjectURL(file);
 
 	element("a", { href, download: `${name}.folded` }).click();
 	setTimeout(() => URL.revokeObjectURL(href), 60000);

@@ -29,7 +29,7 @@ class Stager {
 		const part = view.from === null ? null : profile.moments?.partBetween(view.from, view.to) ?? null;
 		const { data, tree } = this.cut(profile, part?.first, part?.end, view.against);
 		const amounts = this.weigh(data, tree, view.width), graph = graphOf(view), names = view[graph];
-		const root = this.plant(tree, graph, graph === "callers" || graph === "callees" ? names[0] : null);
+		const root = this.plant(tree, graph, isMerged(graph) ? names[0] : null);
 		const focus = root.descend(names, sums => amounts.weigh(sums));
 		const marked = tree.names.indexOf(view.frame);
 

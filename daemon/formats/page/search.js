@@ -63,7 +63,8 @@ class Matches {
 			return `No frame matches${this.problem && ` (as a regex: ${this.problem})`}`;
 
 		const at = this.indexOf(graph, focus);
-		const place = at < 0 ? "" : `${GROUPED.format(at + 1)} of ${GROUPED.format(this.rankedFor(graph).length)}. `;
+		const place = at < 0 ? "" :
+			`${GROUPED.format(at + 1)} of ${GROUPED.format(this.rankedFor(graph).length)}. `;
 		return `${place}Matched ${this.amounts.describe(this.sums)}`;
 	}
 }

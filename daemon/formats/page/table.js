@@ -57,7 +57,8 @@ class FrameTable {
 
 	// Names are in order already.
 	nameColumn() {
-		const cell = name => nameCell(this.tree, name, this.amounts.novelty(this.sumsOf(name)), this.onPick);
+		const cell = name =>
+			nameCell(this.tree, name, this.amounts.novelty(this.sumsOf(name)), this.onPick);
 		return { title: "Frame", hint: "By full name", key: name => name, cell };
 	}
 

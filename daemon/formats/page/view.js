@@ -45,6 +45,7 @@ function graphOf(view) {
 	return view.callees.length ? "callees" : "zoom";
 }
 
+const isMerged = graph => graph === "callers" || graph === "callees";
 const rowFieldOf = view => view.reversed ? "reversedRow" : "row";
 
 // The rest give the changes for a step. A new choice of frame ends the place in the reversed graph.

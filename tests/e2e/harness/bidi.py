@@ -50,7 +50,7 @@ class Session:
         self.events: list[Any] = []
         self.last_id = 0
 
-    def call(self, method: str, **parameters: object) -> Any:
+    def call(self, method: str, /, **parameters: object) -> Any:
         self.last_id += 1
         self.socket.send(json.dumps({"id": self.last_id, "method": method, "params": parameters}))
         while (message := json.loads(self.socket.recv())).get("id") != self.last_id:

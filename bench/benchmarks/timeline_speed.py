@@ -13,6 +13,7 @@ from harness.jdk import chosen_jdks
 from harness.timeline import Timeline
 from harness.workload import start_java, start_native
 
+from ..cpu_time import process_seconds
 from ..figure import Figure
 from .store_size import DAY_WINDOWS, WINDOW_SAMPLES
 
@@ -36,8 +37,8 @@ def _fill_day(folder: Path) -> None:
 def _one_run(page: Timeline) -> tuple[float, float]:
     """From the navigation until the timeline is painted, and until the JVMs' lanes are too."""
     def await_painted(selector: str) -> float:
-        page.wait_for(selector, lambda: page.evaluate(
-            "document.querySelectorAll(arguments[0]).length", selector) >= SERVICES)
+        page.wait_for(selector, lambda: int(page.evaluate(
+            "document.querySelectorAll(arguments[0]).length", selector)) >= SERVICES)
         page.settle()
         return time.monotonic() - start
 
@@ -49,10 +50,15 @@ def _one_run(page: Timeline) -> tuple[float, float]:
     return seconds
 
 
-def _answer_seconds(daemon: Daemon, url: str) -> float:
-    start = time.monotonic()
-    assert http.get(daemon.socket, url).status == 200
-    return time.monotonic() - start
+def _time_answer(daemon: Daemon, url: str) -> Iterator[Figure]:
+    def once() -> float:
+        start = time.monotonic()
+        assert http.get(daemon.socket, url).status == 200
+        return time.monotonic() - start
+
+    before = process_seconds(daemon.pid)
+    yield Figure.of_rounds(url, (once() for _ in range(RUNS)), "s")
+    yield Figure("  the daemon's CPU time", (process_seconds(daemon.pid) - before) / RUNS, "s")
 
 
 def run() -> Iterator[Figure]:
@@ -66,8 +72,7 @@ def run() -> Iterator[Figure]:
                     config=f"[http]\nlisten = {port}\n") as daemon:
             for url in ("/timeline?since=24h", "/timeline?since=24h&service=service7",
                         "/jvms?since=24h"):
-                yield Figure.of_rounds(url, (_answer_seconds(daemon, url) for _ in range(RUNS)),
-                                       "s")
+                yield from _time_answer(daemon, url)
             for name in BROWSERS:
                 with start_browser(name) as browser:
                     browser.resize(1920, 1080)

@@ -70,14 +70,19 @@ struct timeline_point timeline_total(const struct timeline *timeline)
 }
 
 /* Steps go by the clock and not by the files, so that a merge changes no point. */
+static bool can_join(const struct builder *builder, const struct timeline_point *last,
+		     const struct timeline_point *next)
+{
+	return next->start_unix_ns <= last->end_unix_ns + SEAM_NS &&
+	       last->start_unix_ns / builder->step_ns == (next->end_unix_ns - 1) / builder->step_ns;
+}
+
 static size_t add_to_points(struct builder *builder, const struct timeline_point *next)
 {
 	__auto_type points = &builder->timeline->points;
-	struct timeline_point *last = points->count ? &points->items[points->count - 1] : NULL;
 
-	if (last && next->start_unix_ns <= last->end_unix_ns + SEAM_NS &&
-	    last->start_unix_ns / builder->step_ns == (next->end_unix_ns - 1) / builder->step_ns)
-		join(last, next);
+	if (points->count && can_join(builder, &points->items[points->count - 1], next))
+		join(&points->items[points->count - 1], next);
 	else
 		vec_push(points, *next);
 	return points->count - 1;

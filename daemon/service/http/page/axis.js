@@ -54,7 +54,7 @@ class TimeAxis {
 		return `left: ${100 * this.share(from)}%; width: ${100 * (this.share(to) - this.share(from))}%;`;
 	}
 
-	// Each outline is a list of [ms, share of the height]. The stroke shows one that is very thin.
+	// Each outline is a list of [ms, share of the height].
 	area(colour, outlines) {
 		const corner = ([ms, height]) => `${this.x(ms)},${Math.round(UNITS * (1 - height))}`;
 		const closed = outline => `M${[[outline[0][0], 0], ...outline, [outline.at(-1)[0], 0]].map(corner).join(" ")}Z`;

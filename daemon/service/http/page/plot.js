@@ -12,6 +12,18 @@ function gridValues(most, isBytes) {
 	return Array.from({ length: Math.ceil(most / step) + 1 }, (_, i) => +(i * step).toPrecision(12));
 }
 
+// Of all the JVMs in an answer of /jvms, one for each step.
+function longestPauses({ jvms, step_ms }) {
+	const longest = new Map();
+
+	for (const pause of jvms.flatMap(jvm => jvm.pauses)) {
+		const step = Math.floor(pause.time_ms / step_ms);
+		if (!(longest.get(step)?.longest_us > pause.longest_us))
+			longest.set(step, pause);
+	}
+	return [...longest.values()];
+}
+
 const gridLine = (share, label) =>
 	element("div", { className: "grid", style: `bottom: ${100 * share}%` }, element("span", {}, label));
 
@@ -39,6 +51,7 @@ class Plot {
 		byId("bars").replaceChildren(...timeline && !isBlank ? [...this.gaps(), ...this.bars()] : []);
 		byId("plot-legend").replaceChildren(...legendItems({
 			...timeline?.points.some(point => point.peak > 1.05 * point[timeline.rate]) && { peak: "Busiest second" },
+			...timeline?.services.length > colours.size && { [REST_COLOUR]: "Other services" },
 			pause: "JVM pause", ...timeline?.leak_reports.length && { growing: "Leak report" }, gap: "Not recorded" }));
 		this.drawLabels();
 	}
@@ -46,7 +59,7 @@ class Plot {
 	// `jvms` is an answer of /jvms, or null.
 	showPauses(jvms, axis) {
 		this.jvms = jvms;
-		byId("pause-strip").replaceChildren(...jvms && axis ? [axis.pauses(jvms.jvms.flatMap(jvm => jvm.pauses))] : []);
+		byId("pause-strip").replaceChildren(...jvms && axis ? [axis.pauses(longestPauses(jvms))] : []);
 	}
 
 	gaps() {

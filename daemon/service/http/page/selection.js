@@ -7,7 +7,7 @@ const DIFF_FORMATS = { html: "HTML", text: "text", folded: "folded", svg: "SVG" 
 
 function figuresInWords(timeline, asked) {
 	const { total } = timeline, zone = new Zone(timeline.zones), used = extentOf(total), rate = total[timeline.rate];
-	const isWider = used.from < asked.from - SEAM_MS || used.to > asked.to + SEAM_MS;
+	const isWider = used.from < Math.floor(asked.from / SECOND) * SECOND || used.to > Math.ceil(asked.to / SECOND) * SECOND;
 	const recorded = isPartial(total) ? `, of which ${lengthInWords(total.sampled_ms)} were recorded` : "";
 
 	return [element("strong", {}, zone.range(used)), ` (${lengthInWords(used.to - used.from)}${recorded}): `,

@@ -121,7 +121,7 @@ static bool start_watching(struct process *process)
 	decode(process, &first);
 	if (pause_collector_has_started(process->context->pauses) &&
 	    (first.words[PAUSE_WORD_COLLECTIONS] || first.words[PAUSE_WORD_COUNTER] ||
-	     first.words[PAUSE_WORD_BEGUN]))
+	     first.words[PAUSE_WORD_BEGUN] || first.words[PAUSE_WORD_BEGIN]))
 		pause_collector_add_gaps(process->context->pauses, PAUSE_GAP_LATE);
 	return true;
 }

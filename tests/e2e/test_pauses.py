@@ -2,6 +2,7 @@
 
 import json
 import re
+import time
 from contextlib import ExitStack
 
 import pytest
@@ -40,13 +41,14 @@ class Recording:
             capture = stack.enter_context(mixstack.Capture(
                 "record", "-p", ",".join(map(str, self.pids.values())), "-f", self.path,
                 *capture_flags)).settle()
-            # The first answer proves that what follows in the log began within the capture.
-            self._run(jvms, [("dump",)])
-            earlier = {name: len(log.read()) for name, log in logs.items()}
-            self._run(jvms, [("keep", 400), ("litter", 64), *[("collect",)] * FULL_COLLECTIONS,
-                             ("dump",), ("dump",)])
+            # JDK 8 may hold a line back for long, so only its time tells that it is from before.
+            settled_ns = time.time_ns()
+            self._run(jvms, [("dump",), ("keep", 400), ("litter", 64),
+                             *[("collect",)] * FULL_COLLECTIONS, ("dump",), ("dump",)])
             # The last pause may not have ended yet, as the JVM counts.
-            self.logged = {name: log.read()[earlier[name]:-1] for name, log in logs.items()}
+            self.logged = {name: [pause for pause in log.read()[:-1]
+                                  if pause.end_unix_ns - pause.duration_ns > settled_ns]
+                           for name, log in logs.items()}
             self.result = capture.stop()
         assert self.result.status == 0, self.result.stderr
         self.pauses = json.loads(convert(self.path, "-o", "json"))["pauses"]

@@ -14,8 +14,10 @@ public final class Spin {
         trace = new Throwable().getStackTrace();
         long left = cpuMillis * 1_000_000L, last = Commands.threadCpuNanos();
         long value = sink;
+        // Under emulation, the interpreter would take longer than the cap for a whole round.
+        int steps = maxRoundNanos == Long.MAX_VALUE ? 100_000 : 5_000;
         while (left > 0) {
-            for (int i = 0; i < 100_000; i++) {
+            for (int i = 0; i < steps; i++) {
                 value = (value ^ (value >>> 29)) * 31 + i;
             }
             long now = Commands.threadCpuNanos();

@@ -24,10 +24,10 @@ struct part {
 	u64 size;
 	double begin, end, unseen_until;
 	u32 one_in;
+	u32 odds;     /* a burst follows one in so many of its calls */
+	u32 stock;    /* the blocks that it has kept from before the capture */
+	u32 siblings; /* further blocks of each call */
 	bool is_constant, is_touched;
-	u32 odds;	     /* a burst follows one in so many of its calls */
-	u32 stock;	     /* the blocks that it has kept from before the capture */
-	u32 siblings;	     /* further blocks of each call */
 	bool is_caught_once; /* in its first call, and in no burst */
 	bool replaces_stock; /* it frees an old block just before; only for the first stock */
 	bool frees_last;     /* that one goes just after instead, so another stack gets its place */

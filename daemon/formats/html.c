@@ -11,7 +11,8 @@ EMBED(page_css,
       EMBED_PAGE_FILES("layout.css"));
 EMBED(page_js,
       EMBED_PAGE_FILES("dom.js,address.js,theme.js,clipboard.js,view.js")
-      EMBED_PAGE_FILES("tree.js,nodes.js,moments.js,profile.js,amounts.js,patterns.js,search.js")
+      EMBED_PAGE_FILES("tree.js,nodes.js,moments.js,profile.js,amounts.js")
+      EMBED_PAGE_FILES("patterns.js,searcher.js,search.js")
       EMBED_PAGE_FILES("palette.js,layout.js,paint.js,tooltip.js,graph.js,hot.js,heat.js")
       EMBED_PAGE_FILES("cells.js,table.js,calls.js,chart.js,findings.js,waits.js,heading.js")
       EMBED_PAGE_FILES("save.js,scene.js,buttons.js,keys.js,page.js"));

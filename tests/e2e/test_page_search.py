@@ -1,5 +1,7 @@
 """The search of the HTML flame graph, in real browsers."""
 
+from urllib.parse import urlencode
+
 import pytest
 
 from harness.flame_page import FOLDED, make_page, table_of, view_of
@@ -87,6 +89,31 @@ def test_invalid_regex_gives_a_message(page):
     assert page.search("parse").startswith("Matched")
 
 
+@pytest.mark.parametrize("endless", ["(a+)+b", "*a" * 20 + "*b"], ids=["regex", "glob"])
+def test_link_with_an_endless_pattern_leaves_the_page_working(browser, tmp_path, endless):
+    browser.open(make_page(tmp_path, f"main;{'a' * 200} 1\nmain;parse 3\n"),
+                 urlencode({"search": endless}))
+    assert browser.name_at(0.9, 2) == "parse"
+    # Firefox gives up on some patterns by itself.
+    assert browser.matched().startswith(("Stopped: ", "No frame matches (as a regex: "))
+    assert browser.search("p.*e") == "Matched 75.00%, 3"
+
+
+def test_link_with_a_huge_search_is_refused(browser, tmp_path):
+    browser.open(make_page(tmp_path, FOLDED), urlencode({"search": "a.b(" + ".c" * 100_000}))
+    assert browser.matched() == "A search may have 4,096 characters"
+
+
+def test_enter_waits_for_a_pattern_that_is_still_running(page):
+    page.search("write")
+    page.evaluate("""(field => {
+        field.value = 'mem*';
+        field.dispatchEvent(new Event('input'));
+        field.dispatchEvent(new KeyboardEvent('keydown', { key: 'Enter', bubbles: true }));
+    })(document.activeElement)""")
+    assert page.matched() == "1 of 2. Matched 45.00%, 450"
+
+
 def test_search_takes_names_as_people_paste_them(browser, tmp_path):
     browser.open(make_page(tmp_path, "".join(f"{name} {n}\n" for name, n in NAMES.items())))
     found = {text: browser.search(text) for text in PASTED}
@@ -103,7 +130,7 @@ def test_steps_go_through_nested_matches_and_say_where_they_are(page):
         page.press("n")
     page.press("N", "N")
     page.reload()
-    assert page.text("#matched").startswith("3 of 4. ")
+    assert page.matched().startswith("3 of 4. ")
 
 
 def test_search_with_no_match_keeps_the_keyboard_and_the_zoom(page):

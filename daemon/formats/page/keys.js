@@ -53,10 +53,7 @@ function bindKeys(page) {
 	const leaveField = () => page.graph.viewport.focus();
 	const inField = {
 		// With no match the text needs mending, and the next letters must not act as keys.
-		Enter() {
-			if (page.stepToMatch(1))
-				leaveField();
-		},
+		Enter: () => page.stepToMatch(1, leaveField),
 		Escape() {
 			page.search("");
 			leaveField();

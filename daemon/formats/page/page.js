@@ -3,7 +3,8 @@
 class Page {
 	address = new Address(VIEW_FIELDS, () => this.draw());
 	theme = new Theme(this.address);
-	stager = new Stager();
+	searcher = new Searcher(() => this.draw());
+	stager = new Stager(this.searcher);
 	events = findEvents();
 
 	graph = new FlameGraph({
@@ -177,13 +178,16 @@ class Page {
 		this.change({ search: text }, !text || !this.view.search);
 	}
 
-	// False if there is none.
-	stepToMatch(step) {
-		const changes = this.scene.matches.step(this.view, this.scene.focus, step);
+	// Calls onStep() if there is a match.
+	stepToMatch(step, onStep) {
+		this.searcher.whenSettled(() => {
+			const changes = this.scene.matches.step(this.view, this.scene.focus, step);
 
-		if (changes)
+			if (!changes)
+				return;
 			this.change(changes);
-		return Boolean(changes);
+			onStep?.();
+		});
 	}
 
 	// A panel that opens changes the graph's size, and with it the row that it would open at.

@@ -31,27 +31,30 @@ function globReadings(text) {
 	return /[*?]/.test(text) ? [`(?:^|/)${glob}(?:$|_\\[)`, glob.replace(/^\.\*/, "")] : [];
 }
 
-// The sources of regular expressions, in the order in which they are tried.
-function readingsOf(text) {
+// The sources of regular expressions, in the order in which they are tried, and their flags. The
+// `slow` ones have the reader's own repeats or alternatives, and so no bound on their time.
+function readingsOf(pasted) {
+	const text = pasted.trim().replace(/^(["'`])(.+)\1$/, "$2");
+	// Capitals make it mind the case, but \S and its like are no capitals.
+	const flags = /[A-Z]/.test(text.replace(/\\./g, "")) ? "" : "i";
 	// "Cache$" may be a class, or the end of a name.
 	const literal = text.endsWith("$") ? `${spelled(text.slice(0, -1))}(?:$|\\$)` : spelled(text);
 	// "[lost]" and "read_[k]" are no sets of letters, and "operator()" is no group.
 	const regex = /^\[[^[\]^|\\]*\]$|^[^^|\\]*(?:_\[.\]|\(\))$/.test(text) ? [] : [text];
 	const isGlob = /(?:^|[\w$/:])\*/.test(text) && !/[\\^|[(]/.test(text);
 	const globs = globReadings(text);
+	const exact = [literal, ...traceReadings(text)], patterns = isGlob ? [...globs, ...regex] : [...regex, ...globs];
 
-	return [literal, ...traceReadings(text), ...isGlob ? [...globs, ...regex] : [...regex, ...globs]];
+	return /[*+?{|]/.test(text) ? { quick: exact, slow: patterns, flags } :
+				      { quick: [...exact, ...patterns], slow: [], flags };
 }
 
-// { isMatch, problem }: a flag for each of `names`, or null if none matches; and why the text is
-// no regular expression, if it isn't.
-function matchNames(names, pasted) {
-	const text = pasted.trim().replace(/^(["'`])(.+)\1$/, "$2");
-	// Capitals make it mind the case, but \S and its like are no capitals.
-	const flags = /[A-Z]/.test(text.replace(/\\./g, "")) ? "" : "i";
+// { isMatch, problem }: a flag for each of `names`, or null if none matches; and why a source is
+// no regular expression, if it isn't. A worker runs this too, so it uses nothing else of the page.
+function firstMatch(names, sources, flags) {
 	let problem = "";
 
-	for (const source of new Set(readingsOf(text))) {
+	for (const source of new Set(sources)) {
 		try {
 			const regex = new RegExp(source, flags), isMatch = names.map(name => regex.test(name));
 			if (isMatch.includes(true))

@@ -21,9 +21,13 @@ class Stager {
 		first === undefined ? profile : profile.during(first, end, isCompared));
 	weigh = remembered((data, tree, width) => new Amounts(data, tree.total(ROOT), width));
 	colour = remembered((scheme, amounts) => new Palette(scheme, amounts));
-	match = remembered((tree, amounts, text) => new Matches(tree, amounts, text));
+	match = remembered((tree, amounts, text, found) => new Matches(tree, amounts, text, found));
 	findHot = remembered((tree, amounts) => new HotFrames(tree, amounts));
 	plant = remembered(makeRoot);
+
+	constructor(searcher) {
+		this.searcher = searcher;
+	}
 
 	stage(profile, view, isDark) {
 		const part = view.from === null ? null : profile.moments?.partBetween(view.from, view.to) ?? null;
@@ -38,7 +42,7 @@ class Stager {
 			missing: names[focus.level],
 			chosen: marked >= 0 ? view.frame : focus.parent ? focus.name : "",
 			palette: this.colour(view.colour, amounts, isDark),
-			matches: this.match(tree, amounts, view.search),
+			matches: this.match(tree, amounts, view.search, this.searcher.find(tree.names, view.search)),
 			hot: data.leaks ? null : this.findHot(tree, amounts),
 		};
 	}

@@ -1,11 +1,10 @@
 // What a search has found in one tree, and the order in which its matches are visited.
 
 class Matches {
-	constructor(tree, amounts, text) {
-		Object.assign(this, { tree, amounts, isMatch: null, problem: "" });
+	// `found` is what a Searcher gives for `text`.
+	constructor(tree, amounts, text, found) {
+		Object.assign(this, { tree, amounts, problem: "", refusal: "", isPending: false }, found);
 		this.isAsked = Boolean(text.trim());
-		if (this.isAsked)
-			Object.assign(this, matchNames(tree.names, text));
 		this.boxes = this.isMatch ? tree.outermost(this.isMatch) : [];
 		this.sums = tree.totalOf(this.boxes);
 	}
@@ -59,8 +58,10 @@ class Matches {
 	describe(graph, focus) {
 		if (!this.isAsked)
 			return "";
+		if (this.isPending)
+			return "Searching…";
 		if (!this.boxes.length)
-			return `No frame matches${this.problem && ` (as a regex: ${this.problem})`}`;
+			return this.refusal || `No frame matches${this.problem && ` (as a regex: ${this.problem})`}`;
 
 		const at = this.indexOf(graph, focus);
 		const place = at < 0 ? "" :
@@ -73,7 +74,8 @@ function showSearch(text, matches, graph, focus) {
 	// Setting the same text again would move the caret.
 	if (byId("search").value !== text)
 		byId("search").value = text;
-	byId("search").setAttribute("aria-invalid", matches.isAsked && !matches.boxes.length);
+	byId("search").setAttribute("aria-invalid", matches.isAsked && !matches.isPending && !matches.boxes.length);
+	byId("matched").ariaBusy = matches.isPending;
 	byId("matched").textContent = byId("matched").title = matches.describe(graph, focus);
 }
 

@@ -151,6 +151,11 @@ class Browser:
         self.evaluate("document.activeElement.blur()")
         self.press("/")
         self.insert(pattern)
+        return self.matched()
+
+    def matched(self) -> str:
+        """What is said of the matches, once the search is done."""
+        self.wait_for("the search", lambda: not self.texts("#matched[aria-busy=true]"))
         return self.text("#matched")
 
     def clipboard(self) -> str:

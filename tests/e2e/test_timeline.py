@@ -107,8 +107,40 @@ def test_each_service_has_its_own_band_and_row(page, incident):
     assert seconds_of(page, "of CPU time") == pytest.approx(SPIN_MS / 1000, rel=0.2)
 
     page.visit(selection=incident.spike, since="6h")
-    assert page.services().keys() == {"service0 com.example.Main0, pid 1000",
-                                      "service1 com.example.Main1, pid 1001"}
+    rows = page.services()
+    assert {name for name, rate in rows.items() if rate != "0.00"} == {
+        "service0 com.example.Main0, pid 1000", "service1 com.example.Main1, pid 1001"}
+    # It is idle in the selection, but its colour is in the timeline.
+    assert rows[spin] == "0.00"
+
+
+@pytest.mark.parametrize("width", [1366, 640])
+def test_small_window_shows_the_graph_of_a_selection(page, incident, width):
+    def room():
+        box = page.evaluate("document.querySelector('iframe').getBoundingClientRect()")
+        assert box["top"] >= 0 and box["bottom"] <= 651
+        return box["height"]
+
+    page.resize(width, 650)
+    page.visit(incident.whole, incident.early, service="workloads.Spin")
+    usual = room()
+    page.press("g")
+    page.follow(page.url)
+    assert not page.texts("#plot") and room() >= usual + (100 if width > 800 else 0)
+    page.compare("other")
+    assert page.texts("#plot")
+
+
+def test_graph_takes_a_pattern_from_the_link(page, incident):
+    page.visit(incident.whole, incident.early, graph="search=*Spin.b*")
+    page.wait_for("the search", lambda: page.in_flames(
+        "document.getElementById('matched').textContent").startswith("Matched"))
+
+
+def test_leak_report_is_named_for_its_service_and_has_a_legend(page, incident):
+    page.visit(incident.whole, service="workloads.Swelling").click("#marks button")
+    assert f"of workloads.Swelling (pid {incident.pids['Swelling']})" in page.text("#selection")
+    assert "Report: leak" in page.texts("#plot-legend li")
 
 
 def test_suggestions_are_of_the_selection(page, incident):
@@ -130,7 +162,7 @@ def test_filter_takes_what_the_page_shows_and_says_if_nothing_matches(page, inci
     page.enter("process", "checkout")
     page.press("m")
     for place in ("#nothing", "#message"):
-        assert re.match("No process that matches “checkout” .* It has .*workloads.Spin",
+        assert re.match("No process that matches “checkout” .* The range has .*workloads.Spin",
                         page.text(place))
     assert not page.boxes("#bars path, iframe") and "cores" not in page.text("#selection")
 

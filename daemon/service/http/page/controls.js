@@ -35,6 +35,7 @@ class Controls {
 		byId("compare").onchange = ({ target }) => page.compare(target.value);
 		for (const name of ["absolute", "no_idle"])
 			byId(name).onclick = () => page.go({ [name]: page.place.fields[name] ? null : "1" });
+		byId("enlarge").onclick = () => page.toggleEnlarged();
 		byId("zoom-in").onclick = () => page.zoomIn();
 		byId("zoom-out").onclick = () => page.zoomOut();
 		byId("dark").onclick = () => page.toggleTheme();
@@ -80,6 +81,8 @@ class Controls {
 		byId("no_idle").hidden = !["wall", "offcpu"].includes(place.event) || byId("compare").disabled;
 		for (const name of ["absolute", "no_idle"])
 			setPressed(byId(name), name in fields);
+		byId("enlarge").hidden = place.panel !== "graph";
+		setPressed(byId("enlarge"), place.isEnlarged);
 		byId("zoom-in").disabled = !selection;
 		setPressed(byId("dark"), theme === "dark");
 	}

@@ -43,7 +43,7 @@ class FlameFrame {
 
 	// A new `src` for the same frame would add a step of its own to the browser's history.
 	replace(page, fragment) {
-		const hadFocus = document.activeElement === this.node;
+		const hadFocus = document.activeElement === this.node, isFirst = !this.node;
 
 		this.node?.remove();
 		URL.revokeObjectURL(this.url ?? "");
@@ -59,6 +59,9 @@ class FlameFrame {
 				target.focus();
 		};
 		byId("graph-panel").append(this.node);
+		// The wide frames are at the bottom, which a small window would cut off.
+		if (isFirst)
+			this.node.scrollIntoView({ block: "nearest" });
 	}
 }
 

@@ -63,7 +63,7 @@ class HistoryPage {
 		const graph = range && !this.place.isReport && withoutFields(this.place.fields.graph, GRAPH_TIME_FIELDS);
 
 		this.go({ from: range && iso(range.from), to: range && iso(range.to), leaks: null, panel: null, graph,
-			  ...!range && { compare: null, absolute: null } });
+			  ...!range && { compare: null, absolute: null, enlarged: null } });
 	}
 
 	compare(compare) {
@@ -102,6 +102,11 @@ class HistoryPage {
 		this.view(iso(Math.max(since_ms - span, DAY)), until_ms + span < now_ms ? iso(until_ms + span) : null);
 	}
 
+	toggleEnlarged() {
+		if (this.place.panel === "graph")
+			this.go({ enlarged: this.place.isEnlarged ? null : "1" });
+	}
+
 	toggleTheme() {
 		this.go({ theme: this.theme === "dark" ? "light" : "dark" }, false);
 	}
@@ -138,13 +143,13 @@ class HistoryPage {
 		const { place } = this, { timeline, jvms, selection } = this.sources;
 		const axis = this.axisOf(timeline.data), colours = this.coloursOf(timeline.data), zone = axis?.zone ?? new Zone();
 		const isBlank = timeline.current ? matchesNothing(place.filters, timeline.current) : this.plot.isBlank;
-		const figures = !place.isReport && selection.own.current;
+		const figures = !place.isReport && selection.own.current?.total && selection.own.current;
 
 		this.plot.show(timeline.data, axis, colours, isBlank);
 		this.plot.showPauses(jvms.data, axis);
 		this.brush.show(axis, selection.range, selection.baseline);
-		this.services.show(figures || timeline.data, selection.before.current?.total && selection.before.current,
-				   colours, figures ? "in the selection" : "in this range");
+		this.services.show(figures || timeline.data, figures && selection.before.current?.total && selection.before.current,
+				   timeline.current, colours, figures ? "in the selection" : "in this range");
 		if (place.panel === "jvms")
 			this.lanes.show(jvms.data, timeline.data, axis, jvms.failure);
 
@@ -153,6 +158,7 @@ class HistoryPage {
 				timeline.current.total ? "" : "Nothing was recorded in this range.";
 		replaceText(byId("nothing"), nothing);
 		byId("nothing").hidden = !nothing;
+		byId("timeline").hidden = place.isEnlarged;
 		byId("jvm-panel").hidden = place.panel !== "jvms";
 		showFreshness(byId("timeline"), [timeline], zone);
 		showFreshness(byId("jvm-panel"), [jvms], zone);

@@ -19,6 +19,7 @@ function keysOf(page) {
 		["/", "Filter by service, main class or pid", { "/": () => (byId("process").focus(), byId("process").select()) }],
 		["e", "Next event", { e: () => clickNext(byId("events")) }],
 		["m", "Flame graph, or memory and pauses", { m: () => clickNext(byId("panels")) }],
+		["g", "Enlarge the flame graph, or show the timeline again", { g: () => page.toggleEnlarged() }],
 		["c", "Compare with yesterday, or stop comparing",
 		 { c: () => page.compare(page.place.fields.compare ? null : "yesterday") }],
 		["Tab", "Go on to the leak reports, the services and the flame graph", {}],

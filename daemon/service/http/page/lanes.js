@@ -36,8 +36,7 @@ class Lanes {
 	constructor(onReport) {
 		this.onReport = onReport;
 		this.show = whenChanged(this.show.bind(this));
-		byId("jvm-legend").append(...legendItems({ ...MEMORY_PARTS, pause: "Pause, 1 ms to 1 s",
-			growing: "Leak", suspect: "Suspect", undecided: "Undecided", level: "No leak" }));
+		byId("jvm-legend").append(...legendItems({ ...MEMORY_PARTS, pause: "Pause, 1 ms to 1 s", ...REPORT_COLOURS }));
 	}
 
 	// `answer` is that of /jvms. Each of these may be null.

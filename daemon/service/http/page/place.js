@@ -57,6 +57,11 @@ class Place {
 		return this.selection && this.fields.panel !== "jvms" ? "graph" : "jvms";
 	}
 
+	// The graph has the timeline's room too, unless the timeline is needed for a drag.
+	get isEnlarged() {
+		return "enlarged" in this.fields && this.panel === "graph" && !this.awaitsBaseline;
+	}
+
 	// The next drag gives the range to compare with.
 	get awaitsBaseline() {
 		return this.fields.compare === "other" && !this.isReport && Boolean(this.selection);

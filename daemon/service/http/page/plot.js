@@ -30,7 +30,7 @@ const gridLine = (share, label) =>
 function reportButton(report, zone, style, onReport, ...children) {
 	return element("button", {
 		value: report.id,
-		title: `Leak report of ${report.target} at ${zone.moment(report.end_ms)}: ${reportInWords(report)}`,
+		title: `Leak report of ${tracedInWords(report)} at ${zone.moment(report.end_ms)}: ${reportInWords(report)}`,
 		style: `${style} --colour: var(--${colourOfReport(report)})`,
 		onclick: () => onReport(report),
 	}, ...children);
@@ -52,7 +52,9 @@ class Plot {
 		byId("plot-legend").replaceChildren(...legendItems({
 			...timeline?.points.some(point => point.peak > 1.05 * point[timeline.rate]) && { peak: "Busiest second" },
 			...timeline?.services.length > colours.size && { [REST_COLOUR]: "Other services" },
-			pause: "JVM pause", ...timeline?.leak_reports.length && { growing: "Leak report" }, gap: "Not recorded" }));
+			pause: "JVM pause", gap: "Not recorded",
+			...Object.fromEntries(timeline?.leak_reports.map(colourOfReport)
+				.map(colour => [colour, `Report: ${REPORT_COLOURS[colour].toLowerCase()}`]) ?? []) }));
 		this.drawLabels();
 	}
 

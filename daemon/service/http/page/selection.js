@@ -96,7 +96,7 @@ class SelectionFigures {
 			return timeline.total ? figuresInWords(timeline, place.selection) : [];
 		return [element("strong", {}, new Zone(timeline.zones).range(this.range)),
 			` (${lengthInWords(report.end_ms - report.start_ms)}): ${report.is_interim ? "interim" : "final"} `,
-			`leak report of ${report.target}.`, report.is_interim ? " Later ones replace it here by themselves." : ""];
+			`leak report of ${tracedInWords(report)}.`, report.is_interim ? " Later ones replace it here by themselves." : ""];
 	}
 
 	describeBaseline() {

@@ -34,9 +34,14 @@ function unlistedAmount({ services, total }) {
 	return rest > 0.001 * total.amount ? rest : 0;
 }
 
-// Those of `before` that are known to have nothing in `timeline`.
-const goneFrom = (timeline, before) => unlistedAmount(timeline) ? [] :
-	before.services.filter(service => !namesake(timeline, before, service)).map(service => ({ ...service, amount: 0 }));
+// Those of `others` that `timeline` does not list. Their amount in it is 0, or null if they may be
+// among its unlisted ones.
+function absentFrom(timeline, others) {
+	const byKey = new Map(others.map(service => [keyOf(timeline, service), service]));
+
+	timeline.services.forEach(service => byKey.delete(keyOf(timeline, service)));
+	return [...byKey.values()].map(service => ({ ...service, amount: unlistedAmount(timeline) ? null : 0 }));
+}
 
 class ServiceList {
 	// `onPick` gets the filter for the row that was clicked.
@@ -46,8 +51,11 @@ class ServiceList {
 	}
 
 	// The figures are those of `timeline`, which may be null, and their changes are from `before`.
-	show(timeline, before, colours, scope) {
-		const services = timeline?.total ? [...timeline.services, ...before ? goneFrom(timeline, before) : []] : [];
+	// `plotted` is the timeline that is drawn, and each of its `colours` gets a row.
+	show(timeline, before, plotted, colours, scope) {
+		const services = timeline?.total ? [...timeline.services, ...absentFrom(timeline, [
+			...before && !unlistedAmount(timeline) ? before.services : [],
+			...plotted?.services.filter(service => colours.has(keyOf(plotted, service))) ?? []])] : [];
 
 		byId("services-title").textContent = services.length ? `Mean ${scope}${before ? ", and change" : ""}` : "";
 		replaceButtons(byId("services"), services.map(service => element("li", {},
@@ -62,7 +70,7 @@ class ServiceList {
 	change(timeline, service, before) {
 		const earlier = namesake(before, timeline, service);
 
-		if (!earlier && unlistedAmount(before))
+		if (service.amount === null || (!earlier && unlistedAmount(before)))
 			return "?";
 		const change = meanRate(timeline, service.amount) - meanRate(before, earlier?.amount ?? 0);
 		return signed(+change.toFixed(2), size => briefRate(timeline, size));
@@ -77,7 +85,8 @@ class ServiceList {
 					   disabled: !first, onclick: () => this.onPick(filter) },
 			swatch(colours.get(key) ?? REST_COLOUR),
 			element("span", { className: "name" }, service.name, " ", element("small", {}, details)),
-			element("span", { className: "rate" }, briefRate(timeline, meanRate(timeline, service.amount))),
+			element("span", { className: "rate" },
+				service.amount === null ? "?" : briefRate(timeline, meanRate(timeline, service.amount))),
 			...change ? [element("span", { className: "change" }, change)] : []);
 	}
 }

@@ -40,7 +40,7 @@ function processesInWords(name, processes, hasMore) {
 
 function noMatchInWords(filters, timeline) {
 	const asked = Object.values(filters).map(text => `“${text}”`).join(" and "), { services } = timeline.names;
-	const others = services.length ? ` It has ${services.slice(0, 6).join(", ")}${services.length > 6 ? " and more" : ""}.` : "";
+	const others = services.length ? ` The range has ${services.slice(0, 6).join(", ")}${services.length > 6 ? " and more" : ""}.` : "";
 	return `No process that matches ${asked} has a sample in this range.${others}`;
 }
 
@@ -56,11 +56,15 @@ function pausesInWords(groups) {
 	return `${counted(sum("count"), "pause")}, the longest ${pauseLength(longest)}, ${pauseLength(sum("paused_us"))} in all`;
 }
 
+// A report's own `target` is "java" for any JVM.
+const tracedInWords = ({ service, pid, target }) => service ? `${service} (pid ${pid})` : target;
+
 function reportInWords({ conclusion, findings: [first], bytes, is_interim }) {
 	return [conclusion ?? `${briefBytes(bytes)} live.`, first?.site && `First: ${first.site}.`,
 		is_interim && "The trace had not ended."].filter(Boolean).join(" ");
 }
 
-// A colour of colours.css.
+// What a report's colour, which is one of colours.css, stands for.
+const REPORT_COLOURS = { growing: "Leak", suspect: "Suspect", undecided: "Undecided", level: "No leak" };
 const colourOfReport = report => report.findings[0]?.verdict ?? (report.is_all_clear ? "level" : "undecided");
 

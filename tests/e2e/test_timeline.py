@@ -50,6 +50,13 @@ def seconds_of(page, what):
     return float(amount) / (1000 if unit == "ms" else 1)
 
 
+def compares_amounts(page):
+    is_pressed = bool(page.texts("#absolute[aria-pressed=true]"))
+    assert is_pressed == ("as they are" in page.in_flames(
+        "document.getElementById('facts').textContent"))
+    return is_pressed
+
+
 def suggestions(page):
     return set(page.evaluate("[...document.querySelectorAll('#suggestions option')]"
                              ".map(option => option.value)"))
@@ -197,11 +204,18 @@ def test_selection_is_compared_with_yesterday_or_another_range(page, incident):
     page.compare("week")
     assert "Nothing was recorded in the range to compare with" in page.text("#message")
 
-    page.visit(selection=incident.spike, since="6h", compare="before").click("#absolute")
+    page.visit(selection=incident.spike, since="6h", compare="before")
     assert work_shown(page) == {"spike", "calm"}
     assert sum(float(figures.split()[1]) for figures in page.services().values()) == pytest.approx(
         0.55, abs=0.011)
-    assert "as they are" in page.in_flames("document.body.textContent")
+    assert compares_amounts(page)
+    page.click("#absolute")
+    assert not compares_amounts(page.follow(page.url))
+
+    longer = "/".join(http.iso(incident.spike[0] - ms) for ms in (50_000, 0))
+    assert not compares_amounts(page.visit(selection=incident.spike, since="6h", compare=longer))
+    page.click("#absolute")
+    assert compares_amounts(page)
 
 
 def test_each_recorded_event_has_a_timeline_and_a_graph(page, incident):

@@ -33,8 +33,8 @@ class Controls {
 		this.bindField("until", until => page.view(page.place.fields.since, until === "now" ? null : until));
 		byId("compare").append(...Object.entries(COMPARISONS).map(([value, title]) => element("option", { value }, title)));
 		byId("compare").onchange = ({ target }) => page.compare(target.value);
-		for (const name of ["absolute", "no_idle"])
-			byId(name).onclick = () => page.go({ [name]: page.place.fields[name] ? null : "1" });
+		byId("absolute").onclick = () => page.go({ absolute: page.sources.selection.isAbsolute ? "0" : "1" });
+		byId("no_idle").onclick = () => page.go({ no_idle: page.place.fields.no_idle ? null : "1" });
 		byId("enlarge").onclick = () => page.toggleEnlarged();
 		byId("zoom-in").onclick = () => page.zoomIn();
 		byId("zoom-out").onclick = () => page.zoomOut();
@@ -79,8 +79,7 @@ class Controls {
 		byId("compare").disabled = !selection || place.isReport;
 		byId("absolute").hidden = !fields.compare || byId("compare").disabled;
 		byId("no_idle").hidden = !["wall", "offcpu"].includes(place.event) || byId("compare").disabled;
-		for (const name of ["absolute", "no_idle"])
-			setPressed(byId(name), name in fields);
+		setPressed(byId("no_idle"), "no_idle" in fields);
 		byId("enlarge").hidden = place.panel !== "graph";
 		setPressed(byId("enlarge"), place.isEnlarged);
 		byId("zoom-in").disabled = !selection;

@@ -19,10 +19,10 @@ function timelineUrl(place, ends) {
 const jvmsUrl = place => routeUrl("jvms", { ...endsInView(place), ...place.filters });
 
 // `baseline` may be null.
-function rangeParameters(place, range, baseline) {
-	const { event, absolute, no_idle } = place.fields;
+function rangeParameters(place, range, baseline, isAbsolute) {
+	const { event, no_idle } = place.fields;
 	return { ...endsOf(range), event, ...place.filters, no_idle,
-		 ...baseline && { compare_since: iso(baseline.from), compare_until: iso(baseline.to), absolute } };
+		 ...baseline && { compare_since: iso(baseline.from), compare_until: iso(baseline.to), absolute: isAbsolute } };
 }
 
 // With its end in it, the URL changes as the trace goes on.

@@ -1,6 +1,9 @@
 // The selection's own figures, and those of the range that it is compared with. They are asked for
 // apart from the timeline, so its zoom can't change them. The graph is of the ranges that they cover.
 
+// Two ranges are equally long if their recorded times differ by less than this share.
+const SAME_LENGTH = 0.05;
+
 const FORMATS = { html: "HTML", jfr: "JFR", pprof: "pprof", folded: "folded", svg: "SVG", speedscope: "speedscope" };
 const REPORT_FORMATS = { html: "HTML", text: "text", json: "JSON", pprof: "pprof" };
 const DIFF_FORMATS = { html: "HTML", text: "text", folded: "folded", svg: "SVG" };
@@ -50,6 +53,15 @@ class SelectionFigures {
 		return used ? extentOf(used) : this.place.selection;
 	}
 
+	// Shares would blow the few samples of a calm time up to the size of a spike. But amounts can be
+	// compared only between equal times.
+	get isAbsolute() {
+		const { absolute } = this.place.fields;
+		const [own, before] = [this.own, this.before].map(feed => feed.current?.total?.sampled_ms);
+
+		return absolute ? !["0", "false"].includes(absolute) : Math.abs(own - before) < SAME_LENGTH * own;
+	}
+
 	// Why there is no graph, or "".
 	get obstacle() {
 		const { place, own, before } = this, failure = [own, before].find(feed => !feed.current && feed.failure)?.failure;
@@ -73,12 +85,14 @@ class SelectionFigures {
 		if (!this.own.current || this.isBusy || this.obstacle)
 			return null;
 		return routeUrl("profile", { ...this.report ? reportParameters(this.report) :
-			rangeParameters(this.place, this.range, this.baseline && extentOf(this.before.current.total)), format });
+			rangeParameters(this.place, this.range, this.baseline && extentOf(this.before.current.total),
+					this.isAbsolute), format });
 	}
 
 	show() {
 		const formats = this.report ? REPORT_FORMATS : this.baseline ? DIFF_FORMATS : FORMATS;
 
+		setPressed(byId("absolute"), this.isAbsolute);
 		replaceText(byId("selection"), ...this.describe());
 		replaceText(byId("baseline"), ...this.describeBaseline());
 		replaceText(byId("downloads"), ...this.profileUrl("html") ? ["Download", ...Object.entries(formats).map(

@@ -123,12 +123,14 @@ TEST(waits_that_overlap_are_one_stall)
 		for (u32 tid = 1; tid <= 4; tid++)
 			add_wait(profile, 0, tid, 7000ULL * stall + tid, 300 - 100 * stall - tid,
 				 (struct long_wait){ 0 });
+	add_wait(profile, 0, 1, 14000, 119, (struct long_wait){ .goes_on = true });
 
 	SCOPED(free)
 	char *text = fixture_render(profile, (struct view_options){ 0 }, wait_report_write);
 
 	assert_contains(text,
-			"     3 more waits at the same time. 1 more stall like it: 199 ms from ");
+			"     3 more waits at the same time. 2 more stalls like it: 199 ms from ");
+	assert_contains(text, ", at least 119 ms from ");
 }
 
 TEST(part_of_a_recording_keeps_all_its_waits_and_its_share_of_the_outages)

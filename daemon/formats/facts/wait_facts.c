@@ -193,10 +193,14 @@ static void write_other_stalls(FILE *out, const stall_list *stalls, bool may_be_
 
 	fprintf(out, "%s%zu more stall%s like it%s", may_be_more ? "At least " : "", count,
 		count == 1 ? "" : "s", count > OTHER_MOMENTS ? ", such as" : ":");
-	for (size_t i = 1; i <= MIN(count, OTHER_MOMENTS); i++)
-		fprintf(out, "%s %s from %s", i > 1 ? "," : "",
-			text_duration(stalls->items[i].longest->duration_ns).text,
-			pause_fact_clock(stalls->items[i].longest->unix_ns).text);
+	for (size_t i = 1; i <= MIN(count, OTHER_MOMENTS); i++) {
+		const struct long_wait *wait = stalls->items[i].longest;
+
+		fprintf(out, "%s %s%s from %s", i > 1 ? "," : "",
+			wait->began_earlier || wait->goes_on ? "at least " : "",
+			text_duration(wait->duration_ns).text,
+			pause_fact_clock(wait->unix_ns).text);
+	}
 }
 
 char *wait_fact_others(const struct view *view, const struct wait_group *group)

@@ -23,6 +23,7 @@ struct part {
 	double per_second, life;
 	u64 size;
 	double begin, end, unseen_until;
+	double bursts_end; /* for the others too, as when the budget is in debt */
 	u32 one_in;
 	u32 odds;     /* a burst follows one in so many of its calls */
 	u32 stock;    /* the blocks that it has kept from before the capture */
@@ -163,7 +164,8 @@ static void run_tick(struct world *world, u32 tick)
 {
 	double second = (double)tick / TICKS_PER_SECOND;
 
-	world->is_in_burst = tick && draw(world) * TICKS_PER_BURST < 1;
+	world->is_in_burst = tick && draw(world) * TICKS_PER_BURST < 1 &&
+			     second < (world->parts->bursts_end ?: FOREVER);
 	world->sees_frees = draw(world) < 0.3;
 	if (world->is_in_burst)
 		coverage_resume(world->coverage, world->time_ns, world->sees_frees);
@@ -272,6 +274,7 @@ static const struct {
 	{ "a small leak that has long shared its size with a large one",
 	  { OF_THAT_SIZE(600, FOREVER, .stock = 50000), OF_THAT_SIZE(4000, FOREVER),
 	    OF_THAT_SIZE(2000, 0.2) } },
+	{ "a leak that outlasts the bursts", { LEAK(.bursts_end = 20) } },
 	{ "a leak that begins late", { LEAK(.begin = 25) } },
 	{ "a small leak beside a large one",
 	  { { 20, FOREVER, .size = OTHER_SIZE }, OF_THAT_SIZE(2000, FOREVER) } },

@@ -267,6 +267,9 @@ void candidates_gather(const struct evidence *evidence, u64 end_ns, struct candi
 
 	*out = (struct candidates){ .start_ns = start_ns, .end_ns = end_ns };
 	out->min_age_ns = MIN(MAX((end_ns - start_ns) / AGE_SHARE, LEAST_AGE_NS), GREATEST_AGE_NS);
+	out->tallied_until_ns = MIN(end_ns - out->min_age_ns,
+				    MAX(coverage_last_ns(&evidence->coverage[LANE_BLOCKS]),
+					coverage_last_ns(&evidence->coverage[LANE_LARGE_BLOCKS])));
 	vec_for_each(block, &evidence->caught->all)
 		if ((*block)->birth_ns <= end_ns && !(*block)->is_narrow)
 			vec_push(&out->witnesses, witness_of(evidence, *block, end_ns));
@@ -315,7 +318,8 @@ struct tally candidate_tally(const struct candidates *candidates, const struct c
 	const struct fates *fates = &candidate->fates;
 	bool needs_watching = counts_only_if_watched(candidate, keeping);
 	struct tally tally = { .may_be_short = !candidate->is_counted_fully };
-	u64 span_ns = MAX(candidates->end_ns - candidates->min_age_ns - since_ns, 1U);
+	u64 span_ns =
+		MAX(candidates->tallied_until_ns - MIN(since_ns, candidates->tallied_until_ns), 1U);
 	u64 moments[MOMENTS / 64] = { 0 };
 	double squares = 0;
 
@@ -339,7 +343,7 @@ struct tally candidate_tally(const struct candidates *candidates, const struct c
 		tally.mean_birth += bytes * (double)(block->birth_ns - since_ns);
 		squares += bytes * bytes;
 
-		u64 moment = (block->birth_ns - since_ns) / (span_ns / MOMENTS + 1);
+		u64 moment = (block->birth_ns - since_ns) / (span_ns / MOMENTS + 1) % MOMENTS;
 
 		tally.occasions += !bitset_has(moments, moment);
 		bitset_add(moments, moment);
@@ -388,7 +392,7 @@ bool candidate_is_fresh(const struct candidate *candidate)
 bool tally_is_recent(const struct candidates *candidates, const struct tally *tally, u64 since_ns)
 {
 	double since = (double)since_ns, last = (double)tally->last_birth_ns;
-	double end = (double)(candidates->end_ns - candidates->min_age_ns);
+	double end = (double)candidates->tallied_until_ns;
 	double empty_share = (end - last) / (end - since);
 
 	return tally->count &&

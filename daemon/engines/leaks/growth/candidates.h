@@ -60,7 +60,8 @@ struct candidates {
 	VEC(struct witness) witnesses;
 	VEC(struct candidate) list; /* by the first class of their ranges */
 	u64 start_ns, end_ns;
-	u64 min_age_ns; /* of a block that can be judged */
+	u64 min_age_ns;	      /* of a block that can be judged */
+	u64 tallied_until_ns; /* later blocks are too young, or no probe was there to catch them */
 };
 
 /* The blocks that a candidate has kept, of those that were born in some stretch of time. */

@@ -1,5 +1,7 @@
 #include "daemon/engines/leaks/growth/coverage.h"
 
+#include <stdint.h>
+
 #include "common/clock.h"
 
 #define FIRST_SLOT_NS (250 * NS_PER_MS)
@@ -94,6 +96,14 @@ double coverage_around(const struct coverage *coverage, u64 time_ns, u64 now_ns)
 	return MAX(coverage_share(coverage, MAX(begin_ns, coverage->start_ns),
 				  MIN(time_ns + reach_ns, MAX(now_ns, time_ns + 1))),
 		   LEAST_SHARE);
+}
+
+u64 coverage_last_ns(const struct coverage *coverage)
+{
+	if (!coverage->burst_count)
+		return 0;
+	return coverage->bursts[(coverage->burst_count - 1) % REMEMBERED_BURSTS].end_ns
+		       ?: UINT64_MAX;
 }
 
 bool coverage_is_unhurried(const struct coverage *coverage)

@@ -29,6 +29,8 @@ void coverage_pause(struct coverage *coverage, u64 time_ns);
 double coverage_share(const struct coverage *coverage, u64 begin_ns, u64 end_ns);
 /* The same for the seconds around @time_ns, but none after @now_ns. It is never 0. */
 double coverage_around(const struct coverage *coverage, u64 time_ns, u64 now_ns);
+/* When the probes were last in place, which is UINT64_MAX if they still are. */
+u64 coverage_last_ns(const struct coverage *coverage);
 /* Whether the bursts saw whole requests at the threads' own pace. */
 bool coverage_is_unhurried(const struct coverage *coverage);
 /* For a @time_ns that is recent, or before the first pause. */

@@ -23,7 +23,7 @@ u64 rise_begin_ns(const struct candidates *all, const struct rise *rise)
 
 double rise_tallied_seconds(const struct candidates *all, const struct rise *rise)
 {
-	return (double)(s64)(all->end_ns - all->min_age_ns - rise_begin_ns(all, rise)) / NS_PER_S;
+	return (double)(s64)(all->tallied_until_ns - rise_begin_ns(all, rise)) / NS_PER_S;
 }
 
 /* How many blocks @tally would have if they were just those of @rise. */
@@ -122,7 +122,7 @@ static double catches_of_rare_leak(const struct case_file *file, const struct ca
 {
 	const struct candidates *all = file->candidates;
 	const struct coverage *lanes = file->evidence->coverage;
-	u64 begin_ns = rise_begin_ns(all, rise), end_ns = all->end_ns - all->min_age_ns;
+	u64 begin_ns = rise_begin_ns(all, rise), end_ns = all->tallied_until_ns;
 	double share = MAX(coverage_share(&lanes[like->witnesses->block->lane], begin_ns, end_ns),
 			   coverage_share(&lanes[LANE_BLOCKS], begin_ns, end_ns));
 

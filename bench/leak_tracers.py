@@ -14,7 +14,7 @@ from pathlib import Path
 from statistics import median, quantiles
 from typing import Callable, ContextManager, Iterator, Optional, Union
 
-from harness.daemon import children_of
+from harness.daemon import child_named, children_of
 from harness.leak_json import Growth, Verdicts
 from harness.process import Argument
 from harness.service import (REQUESTS_PER_SECOND, Service, Truth, capture_in_turn, component,
@@ -75,7 +75,7 @@ class Turn:
 @contextmanager
 def _with_mixstack(use: Use) -> Iterator[Service]:
     with use.start() as service, capture_in_turn(service, use.seconds) as capture:
-        [guard] = children_of(capture.pid)
+        guard = child_named(capture.pid, "mixstack-guard")
         # The guard is gone once the capture has ended, so it is read a moment before.
         with _reading_later(use.seconds - 0.5, lambda: process_seconds(guard)) as guard_seconds:
             yield service

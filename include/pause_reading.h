@@ -8,7 +8,8 @@
 /* A JVM may send so many records in a round, which is a sixth of the smallest ring buffer. */
 #define MAX_PAUSE_RECORDS 3000
 #define PAUSE_ROUND_NS 100000000ULL
-#define VM_THREAD_SLOTS 4096
+/* The VM thread may run a whole pause with no rest, so it is also looked at this often. */
+#define PAUSE_LOOK_INTERVAL_NS 4000000
 #define PAUSE_CAUSE_BYTES 48
 
 /* No JVM has all of them. Times are in nanoseconds on the JVM's own clock. */
@@ -41,9 +42,7 @@ struct pause_layout {
 struct pause_watch {
 	struct pause_layout layout;
 	u64 words[PAUSE_WORD_COUNT]; /* as they were last read */
-	u32 vm_thread;		     /* its id */
-	u32 round_count;
-	u64 round_end_ns;
+	u64 round_count, round_end_ns;
 	u64 sequence, dropped_sequence; /* of the last record, and the last that was dropped */
 };
 

@@ -22,16 +22,16 @@ from ..tool import Tool
 WARM_UP_SECONDS = 10
 LOAD_SECONDS = 3600
 JVM_FLAGS = ("-XX:+UseG1GC", "-Xmn16m")
-PAUSE_PROGRAMS = ("on_vm_thread", "on_pause_switch", "on_pause_tick")
+PAUSE_PROGRAM = "on_vm_thread"
 SWITCH_TURNS = 7
 
 
-def _pause_programs(pid: int) -> tuple[float, int]:
-    """The seconds that they have run for, and how often they ran."""
+def _pause_program(pid: int) -> tuple[float, int]:
+    """The seconds that it has run for, and how often it ran."""
     own = {int(fields["prog_id"]) for fields in descriptors(pid) if "run_time_ns" in fields}
     listing = subprocess.run([BPFTOOL, "--json", "prog", "show"], capture_output=True, check=True)
     found = [entry for entry in json.loads(listing.stdout)
-             if entry["id"] in own and entry.get("name") in PAUSE_PROGRAMS]
+             if entry["id"] in own and entry.get("name") == PAUSE_PROGRAM]
     return (sum(entry.get("run_time_ns", 0) for entry in found) / 1e9,
             sum(entry.get("run_cnt", 0) for entry in found))
 
@@ -46,7 +46,7 @@ def _round(jvm: Workload, folder: Path, seconds: float) -> list[Figure]:
             tool.wait_for("live probes", lambda: mixstack.LIVE_LINE.search(tool.stderr))
         time.sleep(seconds)
         pid = tools["folded"].command_pid
-        (for_pauses, runs), in_bpf = _pause_programs(pid), program_seconds(pid)
+        (for_pauses, runs), in_bpf = _pause_program(pid), program_seconds(pid)
         for tool in tools.values():
             tool.interrupt()
     report = json.loads(mixstack.run("convert", folder / "cpu.pb.gz", "-o", "json").stdout)
@@ -61,7 +61,7 @@ def _round(jvm: Workload, folder: Path, seconds: float) -> list[Figure]:
         Figure("added by BPF for pauses", 100 * for_pauses / plain, "%"),
         Figure("added in all, as pprof", added("pb.gz"), "%", aim_below=10),
         Figure("added in all, as HTML", added("html"), "%", aim_below=10),
-        Figure("runs of those programs a second", runs / seconds, ""),
+        Figure("looks at the VM thread a second", runs / seconds, ""),
         Figure("BPF time for each", 1e9 * for_pauses / runs, "ns"),
         Figure("that time, of one core", 100 * for_pauses / seconds, "%"),
     ]

@@ -7,7 +7,6 @@
 #pragma once
 
 #include "bpf/capture/process.h"
-#include "bpf/walker/walk.h"
 #include "include/pause_reading.h"
 
 struct {
@@ -16,9 +15,6 @@ struct {
 	__type(key, u32); /* serial */
 	__type(value, struct pause_watch);
 } pause_watches SEC(".maps");
-
-/* By their ids. */
-u16 vm_thread_counts[VM_THREAD_SLOTS];
 
 /*
  * @words are zeroed, and the CPU is little-endian. A read fails if its page would fault, as after
@@ -58,16 +54,18 @@ static __always_inline void pauses_send(struct pause_watch *watch, struct pause_
 		watch->dropped_sequence = watch->sequence;
 }
 
-/* The current thread is a VM thread, or has the slot of one. */
-static __noinline void pauses_look(void)
+/* A thread that is leaving still has its address space (__schedule in kernel/sched/core.c). */
+SEC("perf_event")
+int on_vm_thread(struct bpf_perf_event_data *context)
 {
 	u32 pid = process_pid(bpf_get_current_task_btf());
 	const struct watch *process = bpf_map_lookup_elem(&watches, &pid);
 	u32 serial = process ? process->serial : 0;
 	struct pause_watch *watch = bpf_map_lookup_elem(&pause_watches, &serial);
 
-	if (!watch || watch->vm_thread != process_tid(bpf_get_current_task_btf()))
-		return;
+	(void)context;
+	if (!watch)
+		return 0;
 
 	struct pause_record record = {
 		.header = { .type = RECORD_PAUSE, .pid = pid, .serial = serial }
@@ -83,39 +81,5 @@ static __noinline void pauses_look(void)
 	/* After a drop, user space needs a new starting point. */
 	if (changes || (watch->sequence && watch->dropped_sequence == watch->sequence))
 		pauses_send(watch, &record);
-}
-
-/* A thread that is leaving still has its address space (__schedule in kernel/sched/core.c). */
-SEC("perf_event")
-int on_vm_thread(struct bpf_perf_event_data *context)
-{
-	(void)context;
-	pauses_look();
 	return 0;
-}
-
-/* Where no perf event can be opened on the VM thread, each thread on the host pays this test. */
-static __always_inline int pauses_look_if_vm_thread(void)
-{
-	u64 tid = process_tid(bpf_get_current_task_btf());
-
-	OPAQUE(tid);
-	if (vm_thread_counts[tid % VM_THREAD_SLOTS])
-		pauses_look();
-	return 0;
-}
-
-SEC("tp_btf/sched_switch")
-int on_pause_switch(u64 *arguments)
-{
-	(void)arguments;
-	return pauses_look_if_vm_thread();
-}
-
-/* The scheduler's tick is such a timer, so this comes at least every 10 ms on a busy CPU. */
-SEC("tp_btf/hrtimer_expire_entry")
-int on_pause_tick(u64 *arguments)
-{
-	(void)arguments;
-	return pauses_look_if_vm_thread();
 }

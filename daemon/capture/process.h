@@ -24,6 +24,7 @@ struct process_context {
 	struct files *files;
 	struct collector *collector;
 	struct pause_collector *pauses;
+	struct thread_hooks *vm_thread_hooks;
 	struct label_cache *label_cache;
 	struct kernel_symbols *kernel;
 	struct engine *engine;

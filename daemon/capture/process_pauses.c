@@ -6,19 +6,16 @@
 
 #include "common/clock.h"
 #include "daemon/capture/pause_decoder.h"
-#include "daemon/capture/thread_hook.h"
+#include "daemon/capture/thread_hooks.h"
 
 /* A JVM leaves in a safepoint that never ends (VM_Exit), which is news only if it takes long. */
 #define NOTABLE_EXIT_NS (10 * NS_PER_MS)
-/* The VM thread may run a whole pause with no rest, so it is also looked at this often. */
-#define LOOK_INTERVAL_NS (4 * NS_PER_MS)
 
 struct process_pauses {
 	struct jvm_pauses jvm;
 	struct pause_decoder decoder;
 	u32 lasting_gaps;
-	u32 vm_thread;
-	struct thread_hook hook;
+	u32 vm_thread; /* 0 if it was not found */
 	char process_name[COMM_BYTES + 1];
 };
 
@@ -73,26 +70,11 @@ static int watches_fd(const struct process *process)
 	return bpf_map__fd(process->context->bpf->maps.pause_watches);
 }
 
-static void count_vm_thread(const struct process *process, int step)
-{
-	u32 tid = process->pauses->vm_thread;
-
-	if (tid)
-		__atomic_add_fetch(
-			&process->context->bpf->bss->vm_thread_counts[tid % VM_THREAD_SLOTS], step,
-			__ATOMIC_RELAXED);
-}
-
 static bool hook_vm_thread(struct process *process)
 {
-	const struct bpf_program *program = process->context->bpf->progs.on_vm_thread;
-	struct process_pauses *pauses = process->pauses;
+	u32 tid = process->pauses->vm_thread = jvm_find_vm_thread(process_jvm(process));
 
-	pauses->vm_thread = jvm_find_vm_thread(process_jvm(process));
-	count_vm_thread(process, 1);
-	return pauses->vm_thread && (!bpf_program__autoload(program) ||
-				     thread_hook_open(&pauses->hook, pauses->vm_thread,
-						      LOOK_INTERVAL_NS, bpf_program__fd(program)));
+	return tid && thread_hooks_add(process->context->vm_thread_hooks, tid);
 }
 
 static bool start_watching(struct process *process)
@@ -109,7 +91,6 @@ static bool start_watching(struct process *process)
 	    !jvm_pauses_read(&pauses->jvm, jvm, &first))
 		return false;
 	first.header.time_ns = now_ns();
-	watch.vm_thread = pauses->vm_thread;
 	watch.layout = pauses->jvm.layout;
 	memcpy(watch.words, first.words, sizeof(watch.words));
 	if (bpf_map_update_elem(watches_fd(process), &process->serial, &watch, BPF_ANY) < 0)
@@ -141,7 +122,6 @@ void process_watch_pauses(struct process *process)
 	if (process->pauses || process->has_ended || process->jvm_is_parents)
 		return;
 	process->pauses = xcalloc(1, sizeof(*process->pauses));
-	process->pauses->hook = THREAD_HOOK_CLOSED;
 	process->pauses->lasting_gaps = start_watching(process)
 						? lasting_gaps_of(&process->pauses->jvm)
 						: PAUSE_GAP_UNWATCHED;
@@ -186,8 +166,8 @@ void process_clear_pauses(struct process *process)
 		return;
 	finish(process, pauses->decoder.last.header.time_ns);
 	bpf_map_delete_elem(watches_fd(process), &process->serial);
-	thread_hook_close(&pauses->hook);
-	count_vm_thread(process, -1);
+	if (pauses->vm_thread)
+		thread_hooks_remove(process->context->vm_thread_hooks, pauses->vm_thread);
 	pause_collector_remove_jvm(process->context->pauses, pauses->lasting_gaps);
 	jvm_pauses_clear(&pauses->jvm);
 	process->pauses = NULL;

@@ -68,12 +68,8 @@ static void configure_thread_names(struct mixstack_bpf *bpf, bool are_wanted)
 
 static void configure_pauses(struct mixstack_bpf *bpf, u32 process_count)
 {
-	bool can_hook_threads = host_allows_late_perf_events();
-
 	bpf_map__set_max_entries(bpf->maps.pause_watches, MIN(process_count, MAX_PAUSE_WATCHES));
-	bpf_program__set_autoload(bpf->progs.on_vm_thread, can_hook_threads);
-	bpf_program__set_autoload(bpf->progs.on_pause_switch, !can_hook_threads);
-	bpf_program__set_autoload(bpf->progs.on_pause_tick, !can_hook_threads);
+	bpf_program__set_autoload(bpf->progs.on_vm_thread, true);
 }
 
 static void configure(struct mixstack_bpf *bpf, const struct engine_type *type,

@@ -7,6 +7,8 @@
 #include "common/privileges.h"
 #include "daemon/capture/preload.h"
 #include "daemon/capture/session_state.h"
+#include "daemon/capture/thread_hooks.h"
+#include "include/pause_reading.h"
 
 #define SPARSE_INTERVAL_NS (20 * NS_PER_MS)
 /* How long the start waits for unwind tables. Stacks that come before theirs wait for them. */
@@ -26,6 +28,16 @@ static bool mmap_events_can_wait(const struct engine *engine)
 		if (selection->kind == SELECT_NAME)
 			return false;
 	return engine->type->mappings_can_wait && options->interval_ns >= SPARSE_INTERVAL_NS;
+}
+
+static void allow_many_descriptors(void)
+{
+	struct rlimit descriptors;
+
+	/* One for each mapped file, each probe and each CPU, and two for each JVM. */
+	getrlimit(RLIMIT_NOFILE, &descriptors);
+	descriptors.rlim_cur = descriptors.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &descriptors);
 }
 
 static int open_feeds(struct session *session, struct error *err)
@@ -62,12 +74,7 @@ static int create_context(struct session *session, struct error *err)
 {
 	struct process_context *context = &session->context;
 	bool has_rivals = session->options.selections.count || session->options.pids.count > 1;
-	struct rlimit descriptors;
 
-	/* One for each mapped file, each probe and each CPU. */
-	getrlimit(RLIMIT_NOFILE, &descriptors);
-	descriptors.rlim_cur = descriptors.rlim_max;
-	setrlimit(RLIMIT_NOFILE, &descriptors);
 	context->workers = workers_new();
 	context->files = files_new(context->workers, bpf_map__fd(context->bpf->maps.unwind_tables));
 	context->pauses = pause_collector_new();
@@ -260,6 +267,9 @@ static int start(struct session *session, struct error *err)
 				 session->info.target, sizeof(session->info.target));
 	if (open_feeds(session, err) < 0)
 		return err->code;
+	allow_many_descriptors();
+	session->context.vm_thread_hooks = thread_hooks_new(
+		bpf_program__fd(session->context.bpf->progs.on_vm_thread), PAUSE_LOOK_INTERVAL_NS);
 	privileges_keep(privileges_needed(session->engine));
 	if (create_context(session, err) < 0)
 		return err->code;

@@ -1,16 +1,20 @@
 """One capture of each kind: what `make test-vm` runs on each kernel, to try its verifier."""
 
 import json
+from pathlib import Path
 
 import pytest
 
 from harness import mixstack
+from harness.daemon import child_named
 from harness.events import record_event
 from harness.folded import is_whole
 from harness.thread_dump import by_name, json_dump
 from harness.workload import EXACT_RECURSION, start_java, start_mixed
 
 pytestmark = pytest.mark.in_vm
+
+CAP_SYS_ADMIN = 21
 
 
 def test_cpu(jdk):
@@ -77,9 +81,11 @@ def test_waits(jdk):
 
 
 def test_pauses(jdk):
-    """Debian's kernels allow no perf event on the VM thread, so tracepoints follow it there."""
+    """Debian's kernels give a capture no perf event on the VM thread, so a helper opens it."""
     with start_java(jdk, "Pausing", "-XX:+UseSerialGC") as jvm:
         with mixstack.record(jvm, "-o", "json").settle() as capture:
+            opener = Path(f"/proc/{child_named(capture.pid, 'mixstack-opener')}")
+            assert f"CapPrm:\t{1 << CAP_SYS_ADMIN:016x}" in (opener / "status").read_text()
             jvm.run("keep", 200)
             jvm.run("collect")
             jvm.run("collect")

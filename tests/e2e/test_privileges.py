@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 from harness import mixstack
-from harness.daemon import Daemon, children_of
+from harness.daemon import Daemon, child_named, children_of
 from harness.process import Process
 
 FILES = {"chown", "dac_override", "dac_read_search", "fowner"}
@@ -36,7 +36,7 @@ def test_record(burner):
 def test_leaks(burner):
     with mixstack.leaks(burner) as capture:
         assert kept_by(capture.pid) == CAPTURE | FILES | PROBES
-        guard, = children_of(capture.pid)
+        guard = child_named(capture.pid, "mixstack-guard")
         assert kept_by(guard) == {"bpf", "perfmon"} | PROBES
 
 

@@ -13,7 +13,7 @@ import pytest
 
 from harness import mixstack
 from harness.code import has_probes
-from harness.daemon import Daemon, children_of, stored_files
+from harness.daemon import Daemon, child_named, children_of, stored_files
 from harness.events import record_event
 from harness.kernel import other_kernel
 from harness.leak_report import Report
@@ -189,7 +189,7 @@ def test_hung_workers_do_not_keep_a_jvms_probes_in_over_the_budget(one_jdk):
 def test_guard_that_is_stopped_or_killed_takes_the_probes_with_it(number, churner):
     with mixstack.leaks(churner, *mixstack.EVERY_BLOCK, "-v") as capture:
         churner.run("tidy_hold", 100)
-        guard, = children_of(capture.pid)
+        guard = child_named(capture.pid, "mixstack-guard")
         os.kill(guard, number)
         capture.send_signal(signal.SIGSTOP)
         wait_until_out(churner)
@@ -204,7 +204,7 @@ def test_guard_that_is_stopped_or_killed_takes_the_probes_with_it(number, churne
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL], ids=lambda number: number.name)
 def test_guard_goes_with_mixstack(number, churner):
     with mixstack.leaks(churner) as capture:
-        guard, = children_of(capture.pid)
+        guard = child_named(capture.pid, "mixstack-guard")
         capture.stop(number)
     churner.wait_for("the guard to go", lambda: is_gone(guard))
     wait_until_out(churner)

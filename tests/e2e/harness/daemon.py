@@ -61,6 +61,12 @@ def children_of(pid: int) -> list[int]:
     return [child for _, child in sorted(found)]
 
 
+def child_named(pid: int, name: str) -> int:
+    child, = (each for each in children_of(pid)
+              if Path(f"/proc/{each}/comm").read_text().strip() == name)
+    return child
+
+
 class Daemon(mixstack.Capture):
     """Once built, it is sampling and listening. `flags` name the target; `config` is the text of
     its configuration. Windows last 1 s and samples 2 ms, unless either says otherwise."""

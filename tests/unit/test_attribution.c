@@ -385,6 +385,19 @@ TEST(busy_stack_is_not_blamed_by_default_where_bursts_hold_threads_back)
 	}
 }
 
+TEST(one_young_block_of_a_ring_does_not_get_it_an_unseen_leak)
+{
+	const struct part parts[MAX_PARTS] = { { 4, FOREVER, TABLE_SIZE, .unseen_until = FOREVER,
+						 .stock = 2000 },
+					       { 2, 42, TABLE_SIZE, .unseen_until = 48 } };
+
+	for (u64 seed = 0; seed < 10; seed++) {
+		SCOPED(conclusion) struct conclusion conclusion = simulate(parts, seed);
+
+		assert_true(growth_of(&conclusion, 2) == 0);
+	}
+}
+
 TEST(cache_that_is_seldom_caught_is_not_blamed_for_an_unseen_leak)
 {
 	const struct part parts[MAX_PARTS] = { { 4, FOREVER, TABLE_SIZE, .unseen_until = FOREVER },
@@ -581,6 +594,7 @@ int main(void)
 		cmocka_unit_test(busy_stack_is_not_blamed_for_an_unseen_leak_that_leaves_its_bytes),
 		cmocka_unit_test(
 			busy_stack_is_not_blamed_by_default_where_bursts_hold_threads_back),
+		cmocka_unit_test(one_young_block_of_a_ring_does_not_get_it_an_unseen_leak),
 		cmocka_unit_test(cache_that_is_seldom_caught_is_not_blamed_for_an_unseen_leak),
 		cmocka_unit_test(peaks_of_its_size_do_not_hide_a_leak_beside_a_large_cache),
 		cmocka_unit_test(leak_that_has_gone_on_for_hours_is_not_taken_for_a_cache),

@@ -8,6 +8,11 @@
 #define NOTABLE_SHARE 0.1
 #define LARGE_SHARE 0.3
 #define RULING_SHARE 0.85
+/* Of a cache's old places, at least this part is used as it is. glibc merges and splits the rest.
+ */
+#define INHERITED_SHARE 0.3
+/* Blocks from after this part of the time are too young to have outlived a cache's. */
+#define LATE_BIRTH 0.75
 #define MIN_RELATIVE_ERROR 0.02
 #define RANGE_ERRORS 2.5
 
@@ -194,6 +199,16 @@ static double strongest_rival(const struct group *group, bool counts_caches, dou
 	return most;
 }
 
+/* To lose none of its new blocks, a cache must have had as many old ones to replace. */
+static bool has_room_for_cache(const struct group *group, const struct member *member)
+{
+	double stock = 0;
+
+	for_each_size(row, group, &member->claim.sizes)
+		stock += group->file->unclaimed->whole->bytes[row][0];
+	return stock > member->rate * rise_tallied_seconds(group->file->candidates, &group->rise);
+}
+
 /*
  * A cache that outlasts the capture seems to keep all. It gets free addresses too, if a leak of its
  * size takes the ones that it gives up.
@@ -201,16 +216,14 @@ static double strongest_rival(const struct group *group, bool counts_caches, dou
 static bool may_be_cache(const struct group *group, const struct member *member)
 {
 	const struct tally *own = &member->claim.tally;
-	double stock = 0, passed_on = 0;
+	double passed_on = 0;
 
-	for_each_size(row, group, &member->claim.sizes)
-		stock += group->file->unclaimed->whole->bytes[row][0];
 	for_each_member(other, group)
 		if (other != member && other->claim.keeping != KEEPING_AS_BORN)
 			passed_on += other->claim.tally.inherited_bytes;
-	/* To lose none of its new blocks, it must have had as many old ones to replace. */
-	return stock > member->rate * rise_tallied_seconds(group->file->candidates, &group->rise) &&
-	       (own->inherited_bytes > NOTABLE_SHARE * own->bytes || 2 * passed_on > own->bytes);
+	return has_room_for_cache(group, member) &&
+	       (own->inherited_bytes > NOTABLE_SHARE * own->bytes ||
+		passed_on > INHERITED_SHARE * own->bytes);
 }
 
 /*
@@ -231,7 +244,7 @@ static bool fits_inherited(const struct group *group, const struct member *membe
 		    candidate_keeps_all(other->claim.candidate, other->claim.keeping))
 			leeway = RANGE_ERRORS * own->bytes / sqrt(own->count);
 	}
-	return 2 * inherited > own->bytes &&
+	return inherited > INHERITED_SHARE * own->bytes &&
 	       fabs(own->bytes - inherited) < fabs(own->bytes - rest) + leeway;
 }
 
@@ -250,6 +263,9 @@ static bool deserves_blame(const struct group *group, const struct member *membe
 		       member->claim.tally.bytes >= MIN_LEAK_BYTES;
 	if (group->grade > GRADE_PROVEN && keeps_all && may_be_cache(group, member) &&
 	    (group->tally.count > member->site_count + 1 || member->site_count < MANY_BLOCKS))
+		return false;
+	if (member->site_count < FEW_BLOCKS && member->claim.tally.mean_birth > LATE_BIRTH &&
+	    has_room_for_cache(group, member))
 		return false;
 	if (member->site_count < FEW_BLOCKS)
 		return share >= RULING_SHARE && member->site_rate * seconds >= MIN_UNCAUGHT_BYTES &&

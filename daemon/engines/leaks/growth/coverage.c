@@ -8,7 +8,7 @@
 /* Bursts come a few times a second, at random, so it takes this long to average some. */
 #define REACH_NS (2 * NS_PER_S)
 #define LEAST_SHARE 1e-4
-#define HELD_BACK_DIVISOR 8
+#define HELD_BACK_DIVISOR 4
 
 void coverage_init(struct coverage *coverage, u64 time_ns)
 {

@@ -214,6 +214,12 @@ static bool may_be_overtaken(const struct candidate *candidate)
 	       (candidate->is_short_lived || candidate->fates.born_marked >= FEW_BLOCKS);
 }
 
+static bool sees_whole_requests(const struct candidates *all, const struct coverage *coverage)
+{
+	return coverage_is_unhurried(coverage) &&
+	       coverage_share(coverage, all->start_ns, all->end_ns) >= WHOLE_REQUESTS_COVERAGE;
+}
+
 /*
  * Where bursts are short or hold threads back, they may never reach a leak that comes late in a
  * request. The blocks of an innocent stack then seem to stay, since the leak takes their places.
@@ -222,11 +228,15 @@ static bool may_stand_in_for_unseen(const struct case_file *file, const struct c
 				    enum grade grade)
 {
 	const struct candidates *all = file->candidates;
-	const struct coverage *coverage = &file->evidence->coverage[LANE_BLOCKS];
+	const struct coverage *lanes = file->evidence->coverage;
+	u64 large_count = 0;
 
+	for (size_t i = 0; i < candidate->count; i++)
+		large_count += candidate->witnesses[i].block->lane == LANE_LARGE_BLOCKS;
 	return grade > GRADE_KEPT && (grade == GRADE_LAST || may_be_overtaken(candidate)) &&
-	       (!coverage_is_unhurried(coverage) ||
-		coverage_share(coverage, all->start_ns, all->end_ns) < WHOLE_REQUESTS_COVERAGE);
+	       !sees_whole_requests(all, &lanes[LANE_BLOCKS]) &&
+	       !(grade < GRADE_LAST_ALIKE && 2 * large_count > candidate->count &&
+		 sees_whole_requests(all, &lanes[LANE_LARGE_BLOCKS]));
 }
 
 static bool kept_all_along(const struct candidates *all, const struct claimant *claimant,

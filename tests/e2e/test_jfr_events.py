@@ -80,7 +80,9 @@ def test_views_of_collections_and_safepoints_have_only_what_is_known(jdk, path):
         row = jfr.run(jdk, "view", "--width", "200", view, path).strip().splitlines()[-1]
         return re.findall(r"[\d.]+ ms|\S+", row)[1:]
 
-    assert cells("gc") == ["1", "Unknown", "N/A", "N/A", "40.0 ms"]
+    # The column that held the generation has the collection's name from JDK 26.
+    kind = "G1CollectFull" if jdk.version >= 26 else "Unknown"
+    assert cells("gc") == ["1", kind, "N/A", "N/A", "40.0 ms"]
     duration, to_stop, *unknown = cells("safepoints")
     assert (duration, to_stop, set(unknown)) == ("42.0 ms", "2.00 ms", {"N/A"})
 

@@ -112,5 +112,5 @@ def test_tracing_outlives_the_first_thread(exits_first):
                 f"in pid {churner.pid} is traced") == 2 - exits_first or None)
             churner.run("leak", 100)
             profile = capture.stop().profile
-    assert profile.under("leak_one").total == 100 * 4096
+    assert profile.under("leak_one").total == 100 * 4096, capture.stderr
     assert not profile.under("tidy_hold").values

@@ -75,11 +75,14 @@ long syscall(long number, ...)
 	return -1;
 }
 
-int libbpf_find_vmlinux_btf_id(const char *name, int attach_type)
+int btf__find_by_name_kind(const void *btf, const char *name, unsigned int kind)
 {
-	int (*real)(const char *, int) = dlsym(RTLD_NEXT, "libbpf_find_vmlinux_btf_id");
+	int (*real)(const void *, const char *, unsigned int) =
+		dlsym(RTLD_NEXT, "btf__find_by_name_kind");
 
-	return getenv("NO_RESUME_HOOK") ? -ESRCH : real(name, attach_type);
+	if (getenv("NO_RESUME_HOOK") && strcmp(name, "btf_trace_sched_exit_tp") == 0)
+		return -ENOENT;
+	return real(btf, name, kind);
 }
 
 void *bpf_program__attach_kprobe(const void *program, _Bool is_return, const char *function)

@@ -14,7 +14,7 @@ from harness.browser import BROWSERS, start_browser  # noqa: E402
 from harness.features import Feature  # noqa: E402
 from harness.huge_method import compile_rules  # noqa: E402
 from harness.jdk import chosen_jdks  # noqa: E402
-from harness.steal import StealWatch, await_calm  # noqa: E402
+from harness.steal import StallWatch, StealWatch, await_calm  # noqa: E402
 from harness.workload import WORKLOADS, compile_java21, start_native  # noqa: E402
 
 MAIN_JDK = 17
@@ -52,10 +52,12 @@ def pytest_collection_modifyitems(items):
 def pytest_runtest_protocol(item, nextitem):
     """A timed test that fails while the hypervisor holds the CPUs is void, and runs once more."""
     item.ihook.pytest_runtest_logstart(nodeid=item.nodeid, location=item.location)
-    watch = StealWatch()
+    is_emulated = "MIXSTACK_IN_VM" in os.environ
+    watch = StallWatch() if is_emulated else StealWatch()
     reports = runtestprotocol(item, log=False, nextitem=nextitem)
     why = watch.why_void()
-    if why and any(report.failed for report in reports) and not item.get_closest_marker("untimed"):
+    is_timed = is_emulated or not item.get_closest_marker("untimed")
+    if why and is_timed and any(report.failed for report in reports):
         item.warn(pytest.PytestWarning(f"it failed, and ran again because {why}"))
         await_calm()
         reports = runtestprotocol(item, log=False, nextitem=nextitem)

@@ -1,6 +1,7 @@
 """The time that the hypervisor gives to others, in which no thread runs and no timer ticks."""
 
 import os
+import threading
 import time
 from pathlib import Path
 
@@ -9,6 +10,8 @@ MIN_VOIDING_SECONDS = 0.1
 MIN_VOIDING_SHARE = 0.1
 CALM_SECONDS = 3
 MAX_CALM_CHECKS = 15
+# mixstack takes its probes out after a silence of one second.
+MIN_VOIDING_STALL_SECONDS = 0.8
 
 
 def _stolen_seconds() -> float:
@@ -28,6 +31,29 @@ class StealWatch:
         if stolen < max(MIN_VOIDING_SECONDS, MIN_VOIDING_SHARE * elapsed):
             return ""
         return f"the hypervisor stole {stolen:.2f} s of its {elapsed:.1f} s"
+
+
+class StallWatch:
+    """An emulator counts no stolen time, so this notes the longest that a nap has lasted."""
+
+    def __init__(self) -> None:
+        self._longest = 0.0
+        self._is_over = threading.Event()
+        self._thread = threading.Thread(target=self._nap, daemon=True)
+        self._thread.start()
+
+    def _nap(self) -> None:
+        while not self._is_over.is_set():
+            began = time.monotonic()
+            self._is_over.wait(0.1)
+            self._longest = max(self._longest, time.monotonic() - began)
+
+    def why_void(self) -> str:
+        self._is_over.set()
+        self._thread.join()
+        if self._longest < MIN_VOIDING_STALL_SECONDS:
+            return ""
+        return f"the machine stood still for {self._longest:.1f} s"
 
 
 def await_calm() -> None:

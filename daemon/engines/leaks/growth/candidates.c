@@ -377,13 +377,17 @@ bool candidate_keeps_all(const struct candidate *candidate, enum keeping keeping
 	       !candidate_turns_over(candidate, keeping);
 }
 
+bool candidate_keeps_every(const struct candidate *candidate, enum keeping keeping)
+{
+	return candidate_keeps_all(candidate, keeping) && candidate_loses_none(candidate, keeping);
+}
+
 bool candidate_is_fresh(const struct candidate *candidate)
 {
 	const struct fates *fates = &candidate->fates;
 
 	/* A cache that is not seen to lose blocks can only be replacing those from before. */
-	if (candidate->is_distinctive && candidate_keeps_all(candidate, KEEPING_ALIKE) &&
-	    candidate_loses_none(candidate, KEEPING_ALIKE))
+	if (candidate->is_distinctive && candidate_keeps_every(candidate, KEEPING_ALIKE))
 		return 2 * fates->inherited <= fates->kept[KEEPING_PRESENT];
 	return fates->kept[KEEPING_PRESENT] ? 2 * fates->fresh >= fates->kept[KEEPING_PRESENT]
 					    : 2 * fates->fresh_seen >= fates->seen;

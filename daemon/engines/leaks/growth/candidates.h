@@ -87,6 +87,8 @@ struct tally candidate_tally(const struct candidates *candidates, const struct c
 bool candidate_keeps_all(const struct candidate *candidate, enum keeping keeping);
 /* Whether hardly one of its old blocks has gone, as not even a slow cache can manage. */
 bool candidate_loses_none(const struct candidate *candidate, enum keeping keeping);
+/* Both of those. */
+bool candidate_keeps_every(const struct candidate *candidate, enum keeping keeping);
 bool candidate_turns_over(const struct candidate *candidate, enum keeping keeping);
 /* Whether its blocks mostly take addresses that were free. A full cache's take their forerunners'.
  */

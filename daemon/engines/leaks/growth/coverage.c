@@ -15,10 +15,15 @@ void coverage_init(struct coverage *coverage, u64 time_ns)
 	*coverage = (struct coverage){ .start_ns = time_ns, .slot_ns = FIRST_SLOT_NS };
 }
 
+/* Before the first, it is all zero. */
+static const struct burst *last_burst(const struct coverage *coverage)
+{
+	return &coverage->bursts[(coverage->burst_count - 1) % REMEMBERED_BURSTS];
+}
+
 static const struct burst *open_burst(const struct coverage *coverage)
 {
-	const struct burst *last =
-		&coverage->bursts[(coverage->burst_count - 1) % REMEMBERED_BURSTS];
+	const struct burst *last = last_burst(coverage);
 
 	return coverage->burst_count && !last->end_ns ? last : NULL;
 }
@@ -100,10 +105,7 @@ double coverage_around(const struct coverage *coverage, u64 time_ns, u64 now_ns)
 
 u64 coverage_last_ns(const struct coverage *coverage)
 {
-	if (!coverage->burst_count)
-		return 0;
-	return coverage->bursts[(coverage->burst_count - 1) % REMEMBERED_BURSTS].end_ns
-		       ?: UINT64_MAX;
+	return open_burst(coverage) ? UINT64_MAX : last_burst(coverage)->end_ns;
 }
 
 bool coverage_is_unhurried(const struct coverage *coverage)

@@ -161,11 +161,6 @@ static bool keeps_some(const struct candidate *candidate, enum keeping keeping)
 	return 2 * fates->kept[keeping] < fates->old && !candidate_turns_over(candidate, keeping);
 }
 
-static bool keeps_every(const struct candidate *candidate, enum keeping keeping)
-{
-	return candidate_keeps_all(candidate, keeping) && candidate_loses_none(candidate, keeping);
-}
-
 /*
  * A leak and a slow cache of one size share the new addresses and the old, and either may get more
  * of the new. So they are heard together.
@@ -193,7 +188,7 @@ static bool has_grade(const struct candidates *all, const struct candidate *cand
 		return candidate->is_distinctive && keeps_some(candidate, *keeping);
 	case GRADE_KEPT:
 		*keeping = is_fresh ? KEEPING_PRESENT : KEEPING_ALIKE;
-		return keeps_every(candidate, *keeping) &&
+		return candidate_keeps_every(candidate, *keeping) &&
 		       (is_fresh || others_free_addresses(all, candidate));
 	case GRADE_SOME:
 		if (is_fresh && candidate_keeps_all(candidate, *keeping))
